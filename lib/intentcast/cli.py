@@ -38,6 +38,10 @@ Config = Annotated[Path, Option("--config", "-c", help="The site's settings.")]
 From = Annotated[date | None, _day_option("--from", "The first day.")]
 Until = Annotated[date | None, _day_option("--until", "Use no logs after this day.")]
 Accept = Annotated[bool, Option("--accept", help="Publish even though the day's feed looks broken.")]
+Force = Annotated[bool, Option("--force", help="Replace the segments of a night that was already exported.")]
+Night = Annotated[date | None, _day_option("--day", "The night. Default: the latest that was published.")]
+OneOutcome = Annotated[str | None, Option(help="One of [outcomes]. Default: the main one.")]
+AnyOutcome = Annotated[str | None, Option(help="The name of one outcome. Default: all.")]
 OneTarget = Annotated[Target, Option(help="Which of the two models.")]
 Why = Annotated[str, Option(help="The reason, which the registry keeps.")]
 By = Annotated[str | None, Option(help="Who decided. Default: your login.")]
@@ -57,6 +61,13 @@ class Study(StrEnum):
     RESAMPLING = "resampling"
     MERGING = "merging"
     EXPLAIN = "explain"
+
+
+class To(StrEnum):
+    GOOGLE = "google"
+    META = "meta"
+    GA4 = "ga4"
+    CSV = "csv"
 
 
 class Cut(StrEnum):
@@ -114,12 +125,12 @@ def init(
 
 
 @app.command()
-def run(config: Config = SITE, until: Until = None, accept: Accept = False) -> None:
+def run(config: Config = SITE, until: Until = None, accept: Accept = False, force: Force = False) -> None:
     """The first run: sessionize, build features, train, and publish the last day."""
     with _running(config, "run") as run:
         from intentcast.steps.first_run import first_run
 
-        first_run(run, until, accept)
+        first_run(run, until, accept, force)
 
 
 @app.command()
@@ -148,7 +159,8 @@ def features(config: Config = SITE) -> None:
     with _running(config, "features") as run:
         from intentcast.steps.features import features
 
-        features(run)
+        for one in run.outcomes.values():
+            features(one)
 
 
 @app.command()
@@ -161,12 +173,16 @@ def train(
         bool, Option("--tune", help="Try the model's grid of settings, and keep the best on validation.")
     ] = False,
     trials: Annotated[int | None, Option(min=1, help="Tune with this many trials. Default: up to 27.")] = None,
+    outcome: AnyOutcome = None,
 ) -> None:
     """Train, test on later days, register a version, and promote it if it passes the gate."""
     with _running(config, "train") as run:
-        from intentcast.steps.train import train
+        from intentcast.steps.train import train_outcomes
 
-        train(run, [target] if target else list(Target), model, until, tune=tune or bool(trials), trials=trials)
+        targets = [target] if target else list(Target)
+        train_outcomes(
+            run, outcome, targets=targets, model=model, until=until, tune=tune or bool(trials), trials=trials
+        )
 
 
 @app.command()
@@ -175,12 +191,63 @@ def nightly(
     day: Annotated[date | None, _day_option("--day", "The day to publish. Default: yesterday.")] = None,
     first: Annotated[date | None, _day_option("--from", "Publish each day in turn from this one.")] = None,
     accept: Accept = False,
+    force: Force = False,
 ) -> None:
-    """Take in the new logs, score the day, and write its segments."""
+    """Take in the new logs, score the day, and write its segments and its report."""
     with _running(config, "nightly") as run:
         from intentcast.steps.nightly import nightly
 
-        nightly(run, day, first, accept)
+        nightly(run, day, first, accept, force)
+
+
+@app.command()
+def preview(
+    config: Config = SITE,
+    day: Annotated[date | None, _day_option("--day", "The day to try them on. Default: the last in the logs.")] = None,
+) -> None:
+    """Show each segment's size, overlap and expected buyers, and publish nothing."""
+    with _running(config, "preview") as run:
+        from intentcast.steps.preview import preview
+
+        preview(run, day)
+
+
+@app.command()
+def export(
+    config: Config = SITE,
+    day: Night = None,
+    to: Annotated[list[To] | None, Option(help="Repeat it for several. Default: all that suit the site.")] = None,
+    segment: Annotated[list[str] | None, Option(help="Repeat it for several. Default: all.")] = None,
+) -> None:
+    """Write a night's segments as files for ad platforms and your CRM, with those to remove."""
+    with _running(config, "export") as run:
+        from intentcast.steps.export import export
+
+        export(run, day, [str(one) for one in to or ()], segment or ())
+
+
+@app.command()
+def monitor(config: Config = SITE, day: Night = None) -> None:
+    """Show live accuracy, drift and each segment's lift. Exits 2 if a model needs retraining."""
+    with _running(config, "monitor") as run:
+        from intentcast.steps.monitor import monitor
+
+        monitor(run, day)
+
+
+@app.command()
+def forget(
+    config: Config = SITE,
+    user: Annotated[list[str] | None, Option(metavar="ID", help="A user id. Each option can be repeated.")] = None,
+    visitor: Annotated[list[str] | None, Option(metavar="ID", help="A visitor id or person id.")] = None,
+    email: Annotated[list[str] | None, Option(metavar="ADDRESS", help="An address in the customer table.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what would be erased, and erase nothing.")] = False,
+) -> None:
+    """Erase a person, on all their devices, from every table and export. This cannot be undone."""
+    with _running(config, "forget") as run:
+        from intentcast.steps.forget import forget
+
+        forget(run, user or (), visitor or (), email or (), dry_run)
 
 
 @app.command()
@@ -188,11 +255,12 @@ def review(
     config: Config = SITE,
     target: Annotated[Target | None, Option(help="Default: both.")] = None,
     number: Annotated[int | None, Option("--version", help="Default: the newest.")] = None,
+    outcome: OneOutcome = None,
 ) -> None:
     """Show a version beside the champion and the rule, with its verdict and who promoted what."""
     from intentcast.steps.review import review
 
-    review(load_site(config), [target] if target else list(Target), number)
+    review(load_site(config), [target] if target else list(Target), number, outcome)
 
 
 @app.command()
@@ -203,19 +271,20 @@ def promote(
     number: Annotated[int | None, Option("--version", help="Default: the newest.")] = None,
     by: By = None,
     force: Annotated[bool, Option("--force", help="Overrule the gate. A leak cannot be overruled.")] = False,
+    outcome: OneOutcome = None,
 ) -> None:
     """Make a version the champion."""
     from intentcast.steps.review import promote
 
-    promote(load_site(config), target, number, why, by, force)
+    promote(load_site(config), target, number, why, by, force, outcome)
 
 
 @app.command()
-def rollback(target: OneTarget, why: Why, config: Config = SITE, by: By = None) -> None:
+def rollback(target: OneTarget, why: Why, config: Config = SITE, by: By = None, outcome: OneOutcome = None) -> None:
     """Undo the last promotion."""
     from intentcast.steps.review import rollback
 
-    rollback(load_site(config), target, why, by)
+    rollback(load_site(config), target, why, by, outcome)
 
 
 @app.command()
@@ -232,12 +301,13 @@ def study(
     until: Until = None,
     repeats: Annotated[int, Option(min=1, help="How often order shuffles the steps.")] = 5,
     trials: Annotated[int, Option(min=1, help="How many settings compare tries for lightgbm.")] = 12,
+    outcome: OneOutcome = None,
 ) -> None:
     """Run a study, write its page into the warehouse, and log it to MLflow."""
     with _running(config, f"study {name}") as run:
         from intentcast.steps.study import study
 
-        study(run, name, target, model or [], cut, until, repeats, trials)
+        study(run.of(outcome), name, target, model or [], cut, until, repeats, trials)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

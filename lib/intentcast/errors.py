@@ -4,6 +4,15 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# Python and Java both run these. In a URL, the marks may be escaped once or twice.
+EMAIL = r"(?i:[^\s/@=?&;:,\"<>()]{1,64}(?:@|%(?:25)?40)(?!\dx\.)(?:[^\s/@.=?&;:,\"<>()]{1,63}\.){1,8}[a-z]{2,24})"
+_GAP = r"(?:[-. ()]|%2[089]){0,3}"
+PHONE = (
+    rf"(?i:(?<![a-z0-9])(?:\+|%(?:25)?2b)[1-9](?:{_GAP}\d){{7,14}}(?!\d)"
+    r"|(?<![\w.-])(?:1[-. ])?(?:\(\d{3}\)(?: |%20)?|\d{3}[-. ])\d{3}[-. ]\d{4}(?![\w-]))"
+)
+CONTACT = f"{EMAIL}|{PHONE}"
+
 
 def without_passwords(text: str) -> str:
     """A URI may hold a password before its host, or a token in its query."""
@@ -14,11 +23,16 @@ class UserError(Exception):
     """The message names the cause and then the fix."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(without_passwords(message))
+        # A message may quote a file's first row, and is kept in `runs`.
+        super().__init__(re.sub(CONTACT, "(hidden)", without_passwords(message)))
 
 
 class TooLittleData(UserError):
     """The logs are sound, but do not yet hold enough to train a network."""
+
+
+class RetrainingNeeded(UserError):
+    """`monitor` ran through, and what it found should alert someone."""
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:

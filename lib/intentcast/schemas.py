@@ -26,6 +26,9 @@ class Meaning:
     carts: tuple[str, ...]
     outcome_events: tuple[str, ...]
     outcome_pages: tuple[str, ...] = ()
+    outcome_categories: tuple[str, ...] = ()
+    """In lower case. If there are any, only events about one of them count."""
+    with_orders: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ EVENT_FIELDS = pa.schema(
     | _texts("event", "page", "item", "category", "user_id", "given_session", "event_id", "order_id")
     | {"value": pa.float64(), "consent": pa.bool_(), "offline": pa.bool_()}
     | _texts("device", "os", "browser", "country", "channel", "tie_break")
+    | {"basket": TEXTS}
 )
 ORIGIN = pa.schema({"file": pa.string(), "line": pa.int64(), "file_key": pa.string()})
 
@@ -102,13 +106,29 @@ VISITOR_SCORES = Table(
         | {"model_version": pa.int32(), "model": pa.string()}
     ),
 )
+BY_OUTCOME = (*EXAMPLES.values(), SESSION_SCORES, VISITOR_SCORES)
+"""Each further outcome has its own of these, with its name after theirs."""
+
 SEGMENTS = Table(
     "segments",
     pa.schema(
         _texts("segment", "visitor_id", "person_id", "arm")
-        | {"probability": pa.float64(), "reasons": TEXTS, "model": pa.string()}
+        | {"probability": pa.float64(), "reasons": TEXTS}
+        | _texts("model", "outcome", "split")
     ),
 )
+
+ENTRIES = Table("_entries", pa.schema(_texts("outcome", "segment", "person_id", "arm") | {"owners": TEXTS}))
+"""Each person on the night that they first entered a segment. Derived from `segments`, to spare reading it all."""
+
+EXPORTED = Table(
+    "_exported",
+    pa.schema(
+        _texts("destination", "segment", "visitor_id", "person_id", "user_id", "key", "line", "removal")
+        | {"removed": pa.bool_()}
+    ),
+)
+"""The rows of the audience files, with whose they are."""
 RUNS = Table(
     "runs",
     pa.schema(

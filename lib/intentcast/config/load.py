@@ -2,13 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from intentcast.config.section import Section
+from intentcast.config.segments import Segment, Segments
 from intentcast.config.site import Site
 from intentcast.errors import UserError, nearest
 
@@ -51,22 +52,35 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return base | over | tables
 
 
-def _subsection(section: type[Section], key: object) -> type[Section] | None:
-    kind = section.model_fields[str(key)].annotation if key in section.model_fields else None
-    return next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, Section)), None)
+def _descend(fault: ErrorDetails) -> tuple[type[Section], list[str], list[int | str]]:
+    """The innermost table that a fault lies in, the names that lead to it, and the rest of the fault's path."""
+    section: type[Section] = Site
+    tables: list[str] = []
+    rest = list(fault["loc"])
+    while rest:
+        field = section.model_fields.get(str(rest[0]))
+        kind = field.annotation if field else Segment if section is Segments and not _is_stray_key(fault) else None
+        inner = next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, Section)), None)
+        # In a table of tables, the user's own name for one comes next.
+        depth = 2 if get_origin(kind) is dict else 1
+        if inner is None or len(rest) < depth:
+            break
+        section, tables, rest = inner, [*tables, *map(str, rest[:depth])], rest[depth:]
+    return section, tables, rest
+
+
+def _is_stray_key(fault: ErrorDetails) -> bool:
+    """Under [segments], any name is allowed for a table, and so a misspelt key shows as a table that is none."""
+    return fault["type"] == "model_type" and fault["loc"][:-1] == ("segments",)
 
 
 def _worded(fault: ErrorDetails, path: Path) -> str:
-    section: type[Section] = Site
-    tables, rest = [], list(fault["loc"])
-    while rest and (inner := _subsection(section, rest[0])):
-        section = inner
-        tables.append(str(rest.pop(0)))
+    section, tables, rest = _descend(fault)
     place = f"under [{'.'.join(tables)}] in {path}" if tables else f"in {path}"
     why = fault["msg"].removeprefix("Value error, ")
     why = why[0].lower() + why[1:] + ("" if why.endswith("?") else ".")
 
-    if fault["type"] == "extra_forbidden":
+    if fault["type"] == "extra_forbidden" or _is_stray_key(fault):
         return f'Unknown key "{rest[0]}" {place}. Did you mean "{nearest(str(rest[0]), section.model_fields)}"?'
     if fault["type"] == "missing" and rest:
         return f'No "{rest[0]}" {place}. Add a line {rest[0]} = "..." there.'

@@ -1,17 +1,20 @@
 """A site's whole configuration."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from intentcast.config.recipe import Recipe
 from intentcast.config.section import Location, Section
+from intentcast.config.segments import Segment, Segments, check_name, check_segments
 from intentcast.config.sources import Customers, Logs, Orders
+from intentcast.errors import listing
 
 
 class WarehouseSettings(Section):
     path: Location
+    keep_days: int | None = Field(default=None, le=36_500)
 
 
 class Events(Section):
@@ -24,6 +27,13 @@ class Events(Section):
 class Outcome(Section):
     events: list[str] = Field(default_factory=list)
     pages: list[str] = Field(default_factory=list)
+    categories: list[str] = Field(default_factory=list)
+    orders: bool = False
+
+
+class MainOutcome(Outcome):
+    name: str = "purchase"
+    orders: bool = True
 
 
 class Sessions(Section):
@@ -53,20 +63,22 @@ class Gate(Section):
     fair: tuple[str, ...] = ()
 
 
-class Segments(Section):
-    likely_percent: float = Field(default=10, gt=0, lt=100)
-    unlikely_percent: float = Field(default=50, gt=0, lt=100)
-    came_close_percent: float = Field(default=5, gt=0, lt=100)
-    came_close_days: int = Field(default=3, ge=1)
-    recent_buyer_days: int = Field(default=14, ge=1)
-    control_percent: float = Field(default=10, ge=0, le=100)
-    salt: str = "intentcast"
+class Export(Section):
+    to: tuple[Literal["google", "meta", "ga4", "csv"], ...] = ()
+    segments: tuple[str, ...] = ()
+    nightly: bool = False
+    require_consent: bool = True
+    ga4_stream_id: str | None = Field(default=None, pattern=r"^\d+$")
 
-    @model_validator(mode="after")
-    def _likely_and_unlikely_are_apart(self) -> Self:
-        if self.likely_percent + self.unlikely_percent > 100:
-            raise ValueError("likely_percent and unlikely_percent add up to more than 100")
-        return self
+
+class Monitor(Section):
+    since: date | None = None
+    lift_days: int = Field(default=28, ge=1, le=365)
+    smallest_lift_percent: float = Field(default=20, ge=1, le=1000)
+    accuracy_nights: int = Field(default=7, ge=1, le=28)
+    max_auc_loss: float = Field(default=0.03, ge=0, le=0.5)
+    max_drift: float = Field(default=0.25, gt=0)
+    max_age_days: int = Field(default=35, ge=1)
 
 
 class Nightly(Section):
@@ -93,20 +105,50 @@ class Site(Section):
     orders: Orders | None = None
     customers: Customers | None = None
     events: Events = Events()
-    outcome: Outcome = Outcome()
+    outcome: MainOutcome = MainOutcome()
+    outcomes: dict[str, Outcome] = Field(default_factory=dict)
     sessions: Sessions = Sessions()
     features: Features = Features()
     training: Recipe = Recipe()
     gate: Gate = Gate()
     segments: Segments = Segments()
     nightly: Nightly = Nightly()
+    export: Export = Export()
+    monitor: Monitor = Monitor()
     tracking: Tracking = Tracking()
     spark: SparkSettings = SparkSettings()
 
+    @property
+    def outcome_names(self) -> list[str]:
+        """The main one first."""
+        return [self.outcome.name, *self.outcomes]
+
+    @property
+    def all_segments(self) -> dict[str, Segment]:
+        """Those that are turned off too, since others may still exclude them."""
+        return self.segments.resolved(self.outcome_names)
+
+    @property
+    def enabled_segments(self) -> dict[str, Segment]:
+        return {name: segment for name, segment in self.all_segments.items() if segment.enabled}
+
     @model_validator(mode="after")
-    def _segments_fit_the_lookback(self) -> Self:
-        if max(self.segments.recent_buyer_days, self.segments.came_close_days) > self.features.lookback_days:
+    def _tables_agree(self) -> Self:
+        for name, outcome in self.outcomes.items():
+            if name == self.outcome.name:
+                raise ValueError(f'[outcome] is already called "{name}". Give [outcomes.{name}] another name')
+            if not (outcome.events or outcome.pages or outcome.categories or outcome.orders):
+                raise ValueError(f"[outcomes.{name}] needs events, pages, categories or orders")
+        for name in self.outcome_names:
+            check_name(name)
+        features = self.features
+        check_segments(self.all_segments, self.outcome_names, features.lookback_days, self.customers is not None)
+        for name in set(self.export.segments) - set(self.enabled_segments):
             raise ValueError(
-                "recent_buyer_days and came_close_days under [segments] cannot exceed lookback_days under [features]"
+                f'[export] names "{name}", which is no segment. There are: {listing(self.enabled_segments)}'
             )
+        caps = [segment.per_days for segment in self.enabled_segments.values() if segment.max_times]
+        least = max([features.lookback_days + features.horizon_days, *caps])
+        if self.warehouse.keep_days is not None and self.warehouse.keep_days < least:
+            raise ValueError(f"keep_days under [warehouse] must be at least {least}, which scores and caps look back")
         return self

@@ -1,6 +1,7 @@
 """Settings for what is read: the logs, the orders file and the customer table."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
 
@@ -21,6 +22,12 @@ def _name_or_position(column: object) -> object:
 
 Column = Annotated[int | str, BeforeValidator(_name_or_position)]
 """A header name, or a position from 0 where there is no header."""
+
+
+def refuse_contact_columns(names: Iterable[str]) -> None:
+    for name in names:
+        if _CONTACT.fullmatch(name.strip()):
+            raise ValueError(f'"{name}" would put contact details into the models and tables. Leave it out')
 
 
 class Source(Section):
@@ -46,6 +53,7 @@ class LogColumns(Section):
     device: Column | None = None
     country: Column | None = None
     channel: Column | None = None
+    consent: Column | None = None
 
 
 class Logs(Source):
@@ -79,20 +87,26 @@ class Orders(Source):
 
 
 class CustomerColumns(Section):
-    """Each defaults to the column called `user_id` or `valid_from`."""
+    """`user` defaults to the column called `user_id`, and each of the others to the column of its own name."""
 
     user: Column | None = None
     valid_from: Column | None = None
+    consent: Column | None = None
+    email: Column | None = None
+    phone: Column | None = None
+    first_name: Column | None = None
+    last_name: Column | None = None
+    country: Column | None = None
+    zip: Column | None = None
 
 
 class Customers(Source):
     columns: CustomerColumns = CustomerColumns()
     attributes: list[str] = Field(default_factory=list)
+    phone_country: str | None = Field(default=None, pattern="^[A-Za-z]{2}$")
 
     @field_validator("attributes")
     @classmethod
     def _are_not_contact_details(cls, attributes: list[str]) -> list[str]:
-        for name in attributes:
-            if _CONTACT.fullmatch(name.strip()):
-                raise ValueError(f'"{name}" would put contact details into the models. Leave it out')
+        refuse_contact_columns(attributes)
         return list(dict.fromkeys(attributes))

@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 from intentcast.logs.kinds import is_purchase
 from intentcast.schemas import Meaning
 from intentcast.sessions.people import with_person
+from intentcast.spark import end_of
 
 
 def _user_owner(user_id: Column) -> Column:
@@ -22,12 +23,25 @@ def person_owners() -> Column:
     return F.array_compact(F.array_append("devices", _user_owner(F.col("linked_user"))))
 
 
+def with_owners(rows: DataFrame, people: DataFrame, zone: str) -> DataFrame:
+    """Add `cut`, `linked_user` and `owners` to rows of a `person_id` at the end of a `day`."""
+    # A person's id is one of their devices.
+    cuts = rows.withColumnRenamed("person_id", "named").withColumn("cut", end_of(F.col("day"), zone))
+    return (
+        with_person(cuts, people, "cut", device="named")
+        .withColumns({"person_id": F.col("named"), "owners": person_owners()})
+        .select(*rows.columns, "cut", "linked_user", "owners")
+    )
+
+
 def purchases(events: DataFrame, people: DataFrame, meaning: Meaning) -> DataFrame:
-    """`owner`, `bought_at` and `bought_on`. A purchase is its device's, and its user's on whatever device."""
-    bought = events.where(is_purchase(meaning)).select("visitor_id", "user_id", "time", "day")
+    """`owner`, `bought_at`, `bought_on`, `order` and `value`. A purchase is its device's, and its user's on any."""
+    bought = events.where(is_purchase(meaning)).select("visitor_id", "user_id", "time", "day", "order_id", "value")
     owners = F.array("visitor_id", _user_owner(F.coalesce("user_id", "linked_user")))
     return with_person(bought, people, "time").select(
         F.explode(F.array_compact(owners)).alias("owner"),
         F.col("time").alias("bought_at"),
         F.col("day").alias("bought_on"),
+        F.coalesce("order_id", F.concat(F.lit(" "), F.unix_micros("time"))).alias("order"),
+        "value",
     )

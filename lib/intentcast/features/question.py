@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from datetime import timedelta
 from json import dumps
 
+from pydantic import TypeAdapter
+
 from intentcast.schemas import Meaning
 
 RECEIPT = timedelta(seconds=2)
@@ -23,6 +25,10 @@ class Question:
     @property
     def gap(self) -> timedelta:
         return timedelta(minutes=self.gap_minutes)
+
+    @classmethod
+    def parse(cls, text: str) -> "Question":
+        return TypeAdapter(cls).validate_json(text)
 
     def __str__(self) -> str:
         return dumps(asdict(self), sort_keys=True)

@@ -34,7 +34,7 @@ def active_devices(events: DataFrame, people: DataFrame, days: Collection[date],
         .where(F.col("day").isin(*days))
     )
     end_of_day = end_of(F.col("day"), question.zone)
-    cuts = devices.select("visitor_id", "day", end_of_day.alias("cut"), (seen == F.col("day")).alias("active"))
+    cuts = devices.select("visitor_id", "day", seen, end_of_day.alias("cut"), (seen == F.col("day")).alias("active"))
     return with_person(cuts, people, "cut")
 
 
@@ -43,7 +43,11 @@ def visitor_cuts(devices: DataFrame) -> DataFrame:
     return (
         devices.withColumn("owners", person_owners())
         .groupBy("person_id", "day", "cut", "linked_user", "owners")
-        .agg(F.max("active").alias("active"))
+        .agg(
+            F.max("active").alias("active"),
+            F.max("seen_on").alias("seen_on"),
+            F.collect_list("visitor_id").alias("listed_devices"),
+        )
     )
 
 

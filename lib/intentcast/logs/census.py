@@ -1,6 +1,7 @@
 """Counts of rows by file and by day. What is collected grows with the files and days, not with their rows."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -25,7 +26,8 @@ class Census:
 def take_census(rows: DataFrame) -> Census:
     """What each file holds. Raises if one of them has a problem that stops the run."""
     # A sum does not depend on the order of the rows, so a file that is only sorted anew has not changed.
-    content = F.xxhash64(*(F.struct(F.col(n).isNull(), n) for n in (*EVENT_FIELDS.names, "agent", "reason")))
+    fields = [name for name in (*EVENT_FIELDS.names, "agent", "reason") if name != "basket"]
+    content = F.xxhash64(*(F.struct(F.col(name).isNull(), name) for name in fields), "basket")
     refusal = F.when(F.col("reason").isin(*REFUSALS), F.struct("line", "reason", "file"))
     parts = rows.groupBy("identity", "day").agg(
         F.count("*").alias("rows"),
@@ -47,7 +49,8 @@ def take_census(rows: DataFrame) -> Census:
     return Census(holds, has_agents=any(part.agents for part in counted))
 
 
-def count_days(events: DataFrame, rejected: DataFrame, meaning: Meaning) -> dict[date, DayCounts]:
+def count_days(events: DataFrame, rejected: DataFrame, meanings: Mapping[str, Meaning]) -> dict[date, DayCounts]:
+    meaning = meanings[""]
     rows = events.unionByName(rejected.select("day", "reason"), allowMissingColumns=True)
     groups = rows.groupBy("day", "reason").agg(
         F.count("*").alias("rows"),
@@ -56,6 +59,7 @@ def count_days(events: DataFrame, rejected: DataFrame, meaning: Meaning) -> dict
         F.count_if(is_cart(meaning)).alias("carts"),
         F.count_if(is_purchase(meaning) & ~is_order()).alias("purchases"),
         F.count_if(is_order()).alias("orders"),
+        F.array(*(F.count_if(is_purchase(one)) for one in meanings.values())).alias("outcomes"),
     )
     days: dict[date, DayCounts] = defaultdict(DayCounts)
     for group in groups.collect():
@@ -65,6 +69,7 @@ def count_days(events: DataFrame, rejected: DataFrame, meaning: Meaning) -> dict
         else:
             counts.accepted, counts.events, counts.orders = group.rows, group.events, group.orders
             counts.page_views, counts.carts, counts.purchases = group.page_views, group.carts, group.purchases
+            counts.outcomes = {name: count for name, count in zip(meanings, group.outcomes, strict=True) if name}
     return days
 
 

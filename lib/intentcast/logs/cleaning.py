@@ -6,6 +6,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from intentcast.logs.masking import masked, without_contacts
 from intentcast.logs.pages import page_of
 from intentcast.logs.reading.limits import LONGEST_FIELD
 from intentcast.logs.rows import TOO_LONG
@@ -22,7 +23,9 @@ _NO_VALUE = sorted({*_BLANKS, *map(str.upper, _BLANKS), *map(str.title, _BLANKS)
 # What sites send as the user of someone who has not logged in. Taken as a login, it would join strangers.
 _NOBODY = ("0", "-1", "anonymous", "guest", "unknown", "false")
 _TEXTS = [field.name for field in EVENT_FIELDS if field.type == pa.string()]
+_IDS = ("visitor_id", "user_id", "given_session", "event_id", "order_id")
 _AGENT_PREFIX = 512
+_MOST_CATEGORIES = 200
 
 
 def tidy(text: Column) -> Column:
@@ -33,6 +36,7 @@ def tidy(text: Column) -> Column:
 
 def clean(rows: DataFrame, zone: str, now: datetime) -> DataFrame:
     """Tidy `rows.ROW`, and replace `problem` by the row's `reason` for rejection and its `day`."""
+    categories = F.array_compact(F.transform("basket", lambda name: masked(tidy(F.substring(name, 1, LONGEST_FIELD)))))
     tidied = rows.withColumns({name: tidy(F.col(name)) for name in _TEXTS}).withColumns(
         {
             "page": page_of(F.col("page")),
@@ -40,6 +44,7 @@ def clean(rows: DataFrame, zone: str, now: datetime) -> DataFrame:
             "value": F.when(F.abs("value") < float("inf"), F.col("value")),
             "offline": F.coalesce("offline", F.lit(False)),
             "agent": tidy(F.substring("agent", 1, _AGENT_PREFIX)),
+            "basket": F.when(F.size("basket") > 1, F.slice(F.array_distinct(categories), 1, _MOST_CATEGORIES)),
         }
     )
     time = F.col("time")
@@ -62,4 +67,5 @@ def clean(rows: DataFrame, zone: str, now: datetime) -> DataFrame:
         for name in _TEXTS
     }
     storable = time.between(datetime(1900, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
-    return judged.withColumns(shortened | {"time": F.when(storable, time)}).drop("problem")
+    stored = judged.withColumns(shortened | {"time": F.when(storable, time)}).drop("problem")
+    return without_contacts(stored, _IDS, [name for name in _TEXTS if name not in (*_IDS, "tie_break")])

@@ -1,6 +1,8 @@
-"""The customer table, as far as the models may see it."""
+"""The customer table: attributes for models and segments, and contact details for exports."""
 
-from pyspark.sql import DataFrame, SparkSession
+from collections.abc import Collection, Mapping, Sequence
+
+from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from intentcast.config.site import Site
@@ -8,6 +10,7 @@ from intentcast.config.sources import Column
 from intentcast.errors import UserError
 from intentcast.logs.cleaning import tidy
 from intentcast.logs.files import list_files
+from intentcast.logs.masking import masked, private_id
 from intentcast.logs.reading.columns import set_under
 from intentcast.logs.reading.limits import LONGEST_FIELD
 from intentcast.logs.reading.tables import read_table
@@ -24,17 +27,43 @@ _FAULTS = {
 }
 
 
-def read_customers(spark: SparkSession, site: Site) -> DataFrame:
+CONTACT_DETAILS = ("consent", "email", "phone", "first_name", "last_name", "country", "zip")
+
+
+def read_customers(spark: SparkSession, site: Site, attributes: Sequence[str] | None = None) -> DataFrame:
     """The `CUSTOMER` columns, once for each user and `valid_from`. An empty attribute is not in the map.
 
-    No table keeps rejected customers, so a row that cannot be used raises a `UserError`.
+    The attributes are those of the models, unless others are named.
     """
-    source = site.customers
-    if source is None:
+    if site.customers is None:
         return spark.createDataFrame([], CUSTOMER)
-
+    names = site.customers.attributes if attributes is None else attributes
     # The names of attributes are data here, never names of columns.
-    attributes = {f"attribute_{place}": name for place, name in enumerate(source.attributes)}
+    versions = _versions(spark, site, {f"attribute_{place}": name for place, name in enumerate(names)})
+    named = F.map_from_arrays(F.array(*map(F.lit, names)).cast("array<string>"), F.transform("values", masked))
+    return versions.select("user_id", "valid_from", F.map_filter(named, lambda _, v: v.isNotNull()).alias("attributes"))
+
+
+def read_contacts(spark: SparkSession, site: Site, ever: bool = False) -> DataFrame:
+    """`user_id` and the `CONTACT_DETAILS` that are valid now, or `ever`. They are in the clear: write them nowhere."""
+    assert site.customers is not None
+    named = site.customers.columns.model_dump(exclude_none=True)
+    versions = _versions(
+        spark, site, {key: named.get(key, key) for key in CONTACT_DETAILS}, {*CONTACT_DETAILS} - {*named}
+    )
+    if not ever:
+        nth = F.row_number().over(Window.partitionBy("user_id").orderBy(F.col("valid_from").desc_nulls_last()))
+        begun = versions.where(F.coalesce(F.col("valid_from") <= F.now(), F.lit(True)))
+        versions = begun.withColumn("nth", nth).where(F.col("nth") == 1)
+    return versions.select("user_id", *(F.get("values", n).alias(key) for n, key in enumerate(CONTACT_DETAILS)))
+
+
+def _versions(
+    spark: SparkSession, site: Site, attributes: Mapping[str, Column], optional: Collection[str] = ()
+) -> DataFrame:
+    """`user_id`, `valid_from` and `values`. No table keeps rejected customers, so a row that cannot be used raises."""
+    source = site.customers
+    assert source is not None
     user, valid_from = source.columns.user, source.columns.valid_from
     columns: dict[str, Column] = {
         "user": "user_id" if user is None else user,
@@ -45,7 +74,7 @@ def read_customers(spark: SparkSession, site: Site) -> DataFrame:
         spark,
         list_files(source.path, "customers"),
         columns,
-        optional=["valid_from"] if valid_from is None else [],
+        optional=[*optional, *(["valid_from"] if valid_from is None else [])],
         sparse=[*attributes],
         fix=_fix,
     )
@@ -63,7 +92,7 @@ def read_customers(spark: SparkSession, site: Site) -> DataFrame:
         "file",
         "line",
         problem.alias("problem"),
-        F.col("user").alias("user_id"),
+        private_id(F.col("user")).alias("user_id"),
         F.col("time").alias("valid_from"),
         F.array(*attributes).cast("array<string>").alias("values"),
     )
@@ -71,15 +100,12 @@ def read_customers(spark: SparkSession, site: Site) -> DataFrame:
     known = rows.where(F.col("user_id").isNotNull())
     _refuse_conflicts(known)
 
-    names = F.array(*map(F.lit, attributes.values())).cast("array<string>")
-    filled = F.map_filter(F.map_from_arrays(names, "values"), lambda _, value: value.isNotNull())
-    distinct = known.select("user_id", "valid_from", "values").distinct()
-    return distinct.select("user_id", "valid_from", filled.alias("attributes"))
+    return known.select("user_id", "valid_from", "values").distinct()
 
 
 def _fix(key: str, name: str) -> str:
     if key.startswith("attribute_"):
-        return f'Correct attributes under [customers] in site.toml. The nearest name is "{name}".'
+        return f'Correct attributes under [customers] or [segments] in site.toml. The nearest name is "{name}".'
     return set_under("customers.columns")(key, name)
 
 
@@ -108,6 +134,6 @@ def _refuse_conflicts(rows: DataFrame) -> None:
     if count:
         raise UserError(
             f"Line {first.one.line} of {first.one.file} and line {first.other.line} of {first.other.file} "
-            f"give one customer different attributes for the same time (conflicts in all: {count:,}).\n"
+            f"give one customer different details for the same time (conflicts in all: {count:,}).\n"
             "Keep one row for each customer, or date each version in a valid_from column."
         )

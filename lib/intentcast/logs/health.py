@@ -23,6 +23,7 @@ class Health:
     stops: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     too_unreadable: bool = False
+    usual_events: float = 0
 
 
 def logged_days(manifest: Manifest, settings: Nightly, until: date = date.max) -> list[date]:
@@ -71,7 +72,7 @@ def _check(
             f"{listing(f'{count:,} {reason}' for reason, count in faults.items() if count)}."
         )
 
-    size = median(other.events for other in usual_in_size) if usual_in_size else 0
+    size = health.usual_events = median(other.events for other in usual_in_size) if usual_in_size else 0
     if not counts.events:
         before = f", where {size:,.0f} are usual" if size else ""
         health.stops.append(f"There are no events{before}.")

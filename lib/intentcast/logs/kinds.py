@@ -1,5 +1,7 @@
 """Which events are page views, carts and purchases."""
 
+from collections.abc import Iterable
+
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
@@ -28,4 +30,14 @@ def is_order() -> Column:
 def is_purchase(meaning: Meaning) -> Column:
     # A redirect away from the receipt, or a scroll in a tab left open on it, is no purchase.
     on_outcome_page = is_page_view(meaning) & _among("page", meaning.outcome_pages)
-    return is_order() | _among("event", meaning.outcome_events) | on_outcome_page
+    on_site = _among("event", meaning.outcome_events) | on_outcome_page
+    if meaning.outcome_categories:
+        on_site &= in_categories(meaning.outcome_categories)
+    return (is_order() & F.lit(meaning.with_orders)) | (on_site & ~is_order())
+
+
+def in_categories(names: Iterable[str]) -> Column:
+    """Whether an event's item, or any item of its basket, is in one of these categories, in whatever case."""
+    wanted = [name.strip().lower() for name in names]
+    categories = F.coalesce("basket", F.array("category"))
+    return F.coalesce(F.exists(categories, lambda category: F.lower(category).isin(*wanted)), F.lit(False))

@@ -30,11 +30,17 @@ def as_rejected(rows: DataFrame) -> DataFrame:
     )
 
 
+def unpacked(rejected: DataFrame) -> DataFrame:
+    fields = F.from_json("raw", spark_schema(_RAW), _EXACT_TIMES)
+    return rejected.withColumn("raw", fields).select("raw.*", *ORIGIN.names, "day", "reason")
+
+
+def as_judged(events: DataFrame, rejected: DataFrame) -> DataFrame:
+    accepted = events.withColumns({"crawler": F.lit(False), "reason": F.lit(None).cast("string")})
+    return accepted.unionByName(unpacked(rejected))
+
+
 def as_unjudged(events: DataFrame, rejected: DataFrame) -> DataFrame:
     """The rows as they were before duplicates and bots were rejected."""
     own_fault = F.when(~F.col("reason").isin(DUPLICATE, BOT), F.col("reason"))
-    restored = rejected.withColumn("raw", F.from_json("raw", spark_schema(_RAW), _EXACT_TIMES)).select(
-        "raw.*", *ORIGIN.names, "day", own_fault.alias("reason")
-    )
-    accepted = events.withColumns({"crawler": F.lit(False), "reason": F.lit(None).cast("string")})
-    return accepted.unionByName(restored)
+    return as_judged(events, rejected).withColumn("reason", own_fault)

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from intentcast.models.inputs.raw import Examples, log_numbers
 
-RULE = "rule"
+RULE, UNFITTED = "rule", "unfitted rule"
 INPUTS = ("seconds_since_event", "page_views", "carts")
 
 

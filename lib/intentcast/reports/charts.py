@@ -5,13 +5,14 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
 from cycler import cycler
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -128,4 +129,36 @@ def fan(title: str, ticks: Sequence[str], lines: np.ndarray, x: str) -> Chart:
         axes.yaxis.set_major_formatter(_PERCENT)
         axes.yaxis.set_minor_formatter(NullFormatter())
         axes.legend(fontsize=8)
+    return chart
+
+
+def gains(title: str, everyone: ArrayLike, buyers: ArrayLike, label: str) -> Chart:
+    """For readers who have not met one: the top tenth is marked, and the diagonal is named."""
+    tenth = float(np.interp(0.1, np.asarray(everyone), np.asarray(buyers)))
+    with _drawing(chart := Chart(title), "Visitors, likeliest first", "Share of the buyers", (4.0, 3.2)) as axes:
+        axes.plot(everyone, buyers, label=label, linewidth=2)
+        axes.plot([0, 1], [0, 1], ":", color="grey", label="picking at random")
+        axes.plot([0.1, 0.1], [0, tenth], "-o", color=_COLOURS[1], linewidth=1, markevery=[1])
+        axes.annotate(f"top tenth: {tenth:.0%}", (0.1, tenth), (8, -12), textcoords="offset points", color=_COLOURS[1])
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.legend(loc="lower right", fontsize=8)
+    return chart
+
+
+def by_day(title: str, lines: Mapping[str, Mapping[date, float]], y: str) -> Chart:
+    """From zero. A day that is missing shows as a gap."""
+    first, last = (end(day for line in lines.values() for day in line) for end in (min, max))
+    days = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+    legend_rows = -(-len(lines) // 2) if len(lines) > 1 else 0
+    with _drawing(chart := Chart(title), "", y, (4.0, 2.3 + 0.2 * legend_rows)) as axes:
+        for name, line in lines.items():
+            axes.plot([line.get(day, np.nan) for day in days], marker="o", markersize=3, label=name)
+        ticks = range(len(days) - 1, -1, -max(1, -(-len(days) // 5)))
+        axes.set_xticks(ticks, [f"{days[tick].day} {days[tick]:%b}" for tick in ticks])
+        axes.set_ylim(0, 1.1 * max(1, *(value for line in lines.values() for value in line.values())))
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        if legend_rows:
+            axes.figure.legend(loc="outside lower center", ncols=2, fontsize=8)
     return chart

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from intentcast.reports.charts import Chart
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 
@@ -35,7 +35,7 @@ class Page:
     alarm: bool = False
 
     def html(self) -> str:
-        return _TEMPLATES.get_template("page.html").render(page=self)
+        return TEMPLATES.get_template("page.html").render(page=self)
 
     def _repr_html_(self) -> str:
         """In a notebook. A frame keeps the page's style from spilling into it."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from intentcast.models.bundle import Bundle, open_bundle
+from intentcast.models.bundle import Bundle, Model, open_bundle
 from intentcast.schemas import FEATURES
 
 
@@ -24,16 +24,19 @@ def score(examples: DataFrame, models: Mapping[str, Bundle], keep: Sequence[str]
     return needed.mapInArrow(partial(_score_batches, dict(models), list(keep)), schema)
 
 
-def _score_batches(
-    models: dict[str, Bundle], keep: list[str], batches: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
+def open_on_executor(bundle: Bundle) -> Model:
     # Spark gives each task one core and no GPU. TensorFlow reads these as it starts.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
-    opened = {name: open_bundle(bundle) for name, bundle in models.items()}
+    return open_bundle(bundle)
+
+
+def _score_batches(
+    models: dict[str, Bundle], keep: list[str], batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         scored = batch.select(keep)
-        for name, model in opened.items():
-            scored = scored.append_column(name, pa.array(model.predict(batch), pa.float64()))
+        for name, bundle in models.items():
+            scored = scored.append_column(name, pa.array(open_on_executor(bundle).predict(batch), pa.float64()))
         yield scored

@@ -51,13 +51,13 @@ def people(logins: DataFrame) -> DataFrame:
     return stretches.select("*", F.get("devices", 0).alias("person_id"), F.explode("devices").alias("linked_device"))
 
 
-def with_person(rows: DataFrame, people: DataFrame, at: str) -> DataFrame:
+def with_person(rows: DataFrame, people: DataFrame, at: str, device: str = "visitor_id") -> DataFrame:
     """Add `person_id`, `linked_user` and `devices`, as they stood at the time in column `at`."""
     known = people.withColumnRenamed("user_id", "linked_user")
     then = (F.col("since") <= F.col(at)) & _before(F.col(at), F.col("until"))
-    return rows.join(known, (F.col("visitor_id") == F.col("linked_device")) & then, "left").select(
+    return rows.join(known, (F.col(device) == F.col("linked_device")) & then, "left").select(
         *rows.columns,
-        F.coalesce("person_id", "visitor_id").alias("person_id"),
+        F.coalesce("person_id", device).alias("person_id"),
         "linked_user",
-        F.coalesce("devices", F.array("visitor_id")).alias("devices"),
+        F.coalesce("devices", F.array(device)).alias("devices"),
     )

@@ -5,18 +5,17 @@ from datetime import date
 from intentcast.errors import UserError
 from intentcast.features.question import Question
 from intentcast.models.bundle import Bundle
-from intentcast.models.rule import RULE, Rule
+from intentcast.models.rule import RULE, UNFITTED, Rule
 from intentcast.schemas import Target
 from intentcast.steps.context import Run
 from intentcast.tracking.registry import EXEMPT, LEAKS, PASSED, Version
 from intentcast.tracking.store import Logged
 
-UNFITTED = "unfitted rule"
 THE_GATE = "intentcast"
 
 
 def answers(version: Version, question: Question) -> bool:
-    return version.tags.get("question") == str(question)
+    return "question" in version.tags and Question.parse(version.tags["question"]) == question
 
 
 def is_rule(version: Version) -> bool:
@@ -54,7 +53,7 @@ def serving(run: Run, target: Target, day: date) -> Version:
     if champion and champion.gate == LEAKS:
         raise UserError(
             f"The {target} champion (version {champion.number}) failed the leak check, and its alias was set by hand.\n"
-            f"Undo that with `intentcast rollback --target {target}`."
+            f"Undo that with `intentcast rollback --target {target}{run.option}`."
         )
     if champion and champion.last_day <= day:
         return champion

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,10 +13,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from intentcast.config.site import Site
 from intentcast.console import noise_to, say, working
-from intentcast.errors import without_passwords
+from intentcast.errors import UserError, listing, without_passwords
 from intentcast.features.question import Question
 from intentcast.logs.customers import read_customers
 from intentcast.logs.formats import meaning_of
+from intentcast.schemas import SEGMENTS, Table
 from intentcast.spark import start_spark
 from intentcast.warehouse.lock import RUN_LOGS, writing
 from intentcast.warehouse.manifest import MANIFEST, Manifest
@@ -27,9 +28,16 @@ if TYPE_CHECKING:
     from intentcast.tracking.registry import Registry
 
 
-def question_of(site: Site) -> Question:
+def outcome_key(site: Site, name: str | None) -> str:
+    """What a further outcome's tables and models are named by. Empty for the main one."""
+    if name and name not in site.outcome_names:
+        raise UserError(f'There is no outcome "{name}". The settings have: {listing(site.outcome_names)}.')
+    return name if name in site.outcomes and name else ""
+
+
+def question_of(site: Site, outcome: str = "") -> Question:
     return Question(
-        meaning_of(site),
+        meaning_of(site, outcome),
         site.logs.timezone,
         site.sessions.gap_minutes,
         site.features.lookback_days,
@@ -44,6 +52,36 @@ class Run:
     site: Site
     warehouse: Warehouse
     record: RunRecord
+    outcome: str = ""
+    """Which outcome the question, the registry and the `own` tables are of. Empty for the main one."""
+
+    @cached_property
+    def outcomes(self) -> dict[str, "Run"]:
+        """This run for each outcome, by name."""
+        return {self.outcome_name: self} | {name: replace(self, outcome=name) for name in self.site.outcomes}
+
+    def of(self, name: str | None) -> "Run":
+        return self.outcomes[outcome_key(self.site, name) or self.site.outcome.name]
+
+    @property
+    def outcome_name(self) -> str:
+        return self.outcome or self.site.outcome.name
+
+    @property
+    def suffix(self) -> str:
+        """For a sentence about a further outcome."""
+        return self.outcome and f" for {self.outcome}"
+
+    @property
+    def option(self) -> str:
+        """For a command about a further outcome."""
+        return self.outcome and f" --outcome {self.outcome}"
+
+    def named(self, name: str) -> str:
+        return f"{name}_{self.outcome}" if self.outcome else str(name)
+
+    def own(self, table: Table) -> Table:
+        return replace(table, name=self.named(table.name))
 
     @cached_property
     def spark(self) -> SparkSession:
@@ -55,7 +93,7 @@ class Run:
         from intentcast.tracking.registry import Registry
         from intentcast.tracking.store import Store
 
-        return Registry(Store(self.site.tracking, self.warehouse.root), self.warehouse.identity.id)
+        return Registry(Store(self.site.tracking, self.warehouse.root), self.warehouse.identity.id, self.outcome)
 
     @cached_property
     def customers(self) -> DataFrame:
@@ -63,7 +101,7 @@ class Run:
 
     @cached_property
     def question(self) -> Question:
-        return question_of(self.site)
+        return question_of(self.site, self.outcome)
 
     @property
     def today(self) -> date:
@@ -72,14 +110,26 @@ class Run:
     def manifest(self) -> Manifest:
         return self.warehouse.record(MANIFEST, Manifest)
 
+    def published(self, day: date | None) -> date:
+        """The night asked for, or else the latest."""
+        if not (nights := self.warehouse.days(SEGMENTS)):
+            raise UserError("No night has been published yet.\nStart with `intentcast run`.")
+        if day and day not in nights:
+            raise UserError(
+                f"There are no segments for {day}. The latest are for {nights[-1]}.\n"
+                f"Run `intentcast nightly --day {day}`."
+            )
+        return day or nights[-1]
+
     def warn(self, text: str) -> None:
+        text = f"For {self.outcome}: {text}" if self.outcome else text
         self.record.warnings.append(text)
         say(f"  Warning: {text}", "yellow")
 
     @contextmanager
     def step(self, title: str) -> Iterator[Callable[[str], None]]:
         """Announce and time a step. Yields a function that shows how far it has come."""
-        began = time.monotonic()
+        title, began = title + self.suffix, time.monotonic()
         with working(title) as progress:
             yield progress
         self.record.seconds[title] = round(time.monotonic() - began, 1)

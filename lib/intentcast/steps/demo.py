@@ -24,6 +24,9 @@ path = "warehouse/"
 path = "customers.csv"
 attributes = ["age", "region"]
 
+[export]
+ga4_stream_id = "1234567890"
+
 # Keeps the demo out of any MLflow server that the environment names.
 [tracking]
 uri = "local"
@@ -62,5 +65,5 @@ def demo(folder: Path, days: int, events: int, quiet: bool = False) -> None:
         # Imported only now, so that what TensorFlow prints as it loads goes to the log file.
         from intentcast.steps.first_run import first_run
 
-        first_run(run)
+        first_run(run, force=True)
         say(f"  All of these figures are synthetic. Other commands work on this shop with -c {config}")

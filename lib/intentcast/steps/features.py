@@ -17,7 +17,6 @@ from intentcast.steps.history import History, usable_days
 from intentcast.warehouse.change import changing
 from intentcast.warehouse.manifest import Manifest
 
-_SOURCES = "_examples.json"
 # Bounds how much history one Spark job holds for a person.
 _DAYS_A_JOB = 90
 
@@ -30,10 +29,10 @@ class _Sources(BaseModel):
 
 def features(run: Run, targets: Iterable[Target] = Target) -> None:
     """Write the days of examples that are missing or out of date."""
-    logged, manifest = usable_days(run), run.manifest()
-    sources = run.warehouse.record(_SOURCES, _Sources)
+    logged, manifest, record = usable_days(run), run.manifest(), f"{run.named('_examples')}.json"
+    sources = run.warehouse.record(record, _Sources)
     for target in targets:
-        table, digests = EXAMPLES[target], _digests(run, manifest, target, logged)
+        table, digests = run.own(EXAMPLES[target]), _digests(run, manifest, target, logged)
         stored = set(run.warehouse.days(table))
         stale = [
             day for day in digests if day not in stored or sources.digests.get(target, {}).get(day) != digests[day]
@@ -52,7 +51,7 @@ def features(run: Run, targets: Iterable[Target] = Target) -> None:
                 change.write(table, days, history.examples(cuts, target, days).hint("rebalance", F.col("day")))
             change.drop(table, stored - set(digests))
             sources.digests[target] = digests
-            change.put(_SOURCES, sources)
+            change.put(record, sources)
             say(f"  {change.read(run.spark, table, digests).count():,} examples on {len(digests):,} days")
 
 

@@ -10,21 +10,24 @@ from intentcast.schemas import SEGMENTS, Target
 from intentcast.steps.context import Run
 from intentcast.steps.history import usable_days
 from intentcast.steps.nightly import check_feed
-from intentcast.steps.publish import publish
+from intentcast.steps.publish import check_can_publish, publish
 from intentcast.steps.sessionize import sessionize
-from intentcast.steps.train import train
+from intentcast.steps.train import train_outcomes
 from intentcast.tracking.store import is_local
 from intentcast.warehouse.store import day_folder
 
 
-def first_run(run: Run, until: date | None = None, accept: bool = False) -> None:
+def first_run(run: Run, until: date | None = None, accept: bool = False, force: bool = False) -> None:
     # What can be wrong with the settings should show before the long steps, and before anything is written.
     resolved(run.site.training, Target.VISITOR)
     if not is_local(run.site.tracking):
         run.registry.champion(Target.VISITOR)
     sessionize(run, until=until)
     day = _day_to_publish(run, until, accept)
-    train(run, until=until, fall_back=True)
+    check_can_publish(run, day, force)
+    for name in run.site.outcomes:
+        usable_days(run.of(name), until)
+    train_outcomes(run, until=until, fall_back=True)
     publish(run, day)
 
     root = run.warehouse.root
@@ -33,6 +36,7 @@ def first_run(run: Run, until: date | None = None, accept: bool = False) -> None
     if is_local(run.site.tracking):
         say(f"  The models: mlflow ui --backend-store-uri {shlex.quote(run.registry.store.uri)}")
     say("  A model's figures and its card: intentcast review")
+    say("  Files for ad platforms and your CRM: intentcast export")
     say("  Each day from now on: intentcast nightly")
 
 

@@ -1,6 +1,7 @@
 """What training and the night both read from the warehouse, so that they compute the same features."""
 
 from collections.abc import Collection, Iterable
+from copy import copy
 from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
@@ -14,6 +15,7 @@ from intentcast.features.owners import purchases
 from intentcast.features.session_cuts import whole_session_cuts
 from intentcast.features.visitor_cuts import active_devices, visitor_cuts, with_labels
 from intentcast.logs.census import commonest_events
+from intentcast.logs.formats import meanings_of
 from intentcast.logs.health import check_day, logged_days, real_days
 from intentcast.logs.kinds import is_purchase
 from intentcast.logs.pages import page_name
@@ -32,6 +34,12 @@ class History:
         self._run, self._change, self._until = run, change, until
         logins = run.warehouse.read(run.spark, LOGINS, (day for day in run.warehouse.days(LOGINS) if day <= until))
         self.people = change.spill(people(logins))
+
+    def of(self, outcome: Run) -> "History":
+        """The same, asked about another outcome."""
+        other = copy(self)
+        other._run = outcome
+        return other
 
     def events(self, days: Iterable[date]) -> DataFrame:
         return self._run.warehouse.read(self._run.spark, EVENTS, (day for day in days if day <= self._until))
@@ -77,7 +85,7 @@ class History:
 
 def usable_days(run: Run, until: date | None = None) -> list[date]:
     """The days that are wholly in the warehouse. Raises where there is nothing to learn from."""
-    manifest, meaning = run.manifest(), run.question.meaning
+    manifest, meaning = run.manifest().of(run.outcome), run.question.meaning
     check_settings(run.site, manifest)
     # Today is not over, so who buys today is not yet known.
     last = min(until or date.max, run.today - timedelta(days=1))
@@ -87,13 +95,17 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
             f"The warehouse has no events up to {until or 'yesterday'}.\n"
             "Run `intentcast sessionize`, and look in the `rejected` table if it accepts no rows."
         )
-    if manifest.meaning != str(meaning):
-        raise UserError("[events] or [outcome] has changed since the logs were read.\nRun `intentcast run`.")
+    if manifest.meaning != str(meanings_of(run.site)):
+        raise UserError("The events or outcomes have changed since the logs were read.\nRun `intentcast sessionize`.")
+    outcome = meaning.outcome_events + meaning.outcome_pages + meaning.outcome_categories
     for kind, sought, fix in (
-        ("purchases", meaning.outcome_events + meaning.outcome_pages, "events or pages under [outcome]"),
+        ("purchases", outcome, f"events or pages under [outcome{run.outcome and f's.{run.outcome}'}]"),
         ("page_views", meaning.page_views, "page_view under [events]"),
     ):
-        if not any(getattr(counts, kind) or (kind == "purchases" and counts.orders) for counts in days.values()):
+        if not any(
+            getattr(counts, kind) or (kind == "purchases" and meaning.with_orders and counts.orders)
+            for counts in days.values()
+        ):
             seen = listing(commonest_events(run.warehouse.read(run.spark, EVENTS, days)))
             raise UserError(
                 f"The logs hold no {kind.replace('_', ' ')} (looked for: {listing(sought)}). Their events "

@@ -10,12 +10,15 @@ from pydantic import SecretStr
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from intentcast.console import say
 from intentcast.errors import UserError
+from intentcast.logs import forgotten
 from intentcast.logs.agents import describe_agents
 from intentcast.logs.census import restated_parts, take_census
 from intentcast.logs.cleaning import clean
 from intentcast.logs.deliveries import current_keys, files_to_read, note_version, withdraw
 from intentcast.logs.files import LogFile, list_files
+from intentcast.logs.forgotten import Eraser, Forgotten
 from intentcast.logs.formats import format_of
 from intentcast.logs.judging import judge
 from intentcast.logs.orders import read_orders
@@ -72,7 +75,7 @@ def take_in(
             withdraw(entry)
 
     files = files_to_read(manifest, present)
-    read = [_read(run, change, manifest, files)] if files else []
+    read = _read(run, change, manifest, files) if files else None
     keys = current_keys(manifest)
     read_keys, live = ({keys[identity] for identity in group} for group in (files, present))
 
@@ -80,7 +83,7 @@ def take_in(
         """From the files just read, or else from where an earlier run put them."""
         held = {(key, day) for key, day in parts if day in manifest.files[key].holds}
         fresh = {(key, day) for key, day in held if key in read_keys}
-        found = [_only(run, read[0], fresh, "semi")] if fresh else []
+        found = [_only(run, read, fresh, "semi")] if fresh and read else []
         if put_by := held - fresh:
             found.append(_only(run, run.warehouse.read(run.spark, WAITING, {day for _, day in put_by}), put_by, "semi"))
         return found
@@ -123,7 +126,14 @@ def _read(run: Run, change: Change, manifest: Manifest, files: dict[str, LogFile
     if stray := set(census.holds) - set(files):
         raise RuntimeError(f"Rows were read from files that were not asked for: {stray}")
     keys = [note_version(manifest, identity, file, census.holds.get(identity, {})) for identity, file in files.items()]
+    if expired := sum(
+        p.rows for parts in census.holds.values() for day, p in parts.items() if manifest.is_expired(day)
+    ):
+        say(f"  Passed over {expired:,} rows from before {manifest.kept_from}, the first day that is kept")
+        manifest.drop_expired()
+
     rows = describe_agents(rows) if census.has_agents else rows.drop("agent").withColumn("crawler", F.lit(False))
+    rows = Eraser(run.warehouse.record(forgotten.RECORD, Forgotten), run.warehouse.identity.hash_key).erase(rows)
     return rows.join(_lookup(run, identity=list(files), file_key=keys), "identity", "inner").drop("identity")
 
 

@@ -27,7 +27,7 @@ def set_up_bench(run: Run, change: Change, target: Target, recipe: Recipe, logge
     if recipe.cut == "whole_session":
         examples = change.spill(in_section(History(run, change, periods.last_day).whole_sessions(logged, recipe)))
     else:
-        examples = in_section(run.warehouse.read(run.spark, EXAMPLES[target], periods.labelled))
+        examples = in_section(run.warehouse.read(run.spark, run.own(EXAMPLES[target]), periods.labelled))
 
     def test_examples() -> DataFrame:
         if target is Target.SESSION:

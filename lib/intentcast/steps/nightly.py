@@ -12,25 +12,31 @@ from intentcast.schemas import REJECTED, UNDATED, Target
 from intentcast.steps.context import Run
 from intentcast.steps.history import usable_days
 from intentcast.steps.intake import present_files
-from intentcast.steps.publish import publish
+from intentcast.steps.publish import check_can_publish, publish
 from intentcast.steps.sessionize import update_days
 from intentcast.warehouse.change import changing
 from intentcast.warehouse.manifest import Manifest
 
 
-def nightly(run: Run, day: date | None = None, first: date | None = None, accept: bool = False) -> None:
+def nightly(
+    run: Run, day: date | None = None, first: date | None = None, accept: bool = False, force: bool = False
+) -> None:
     last = day or run.today - timedelta(days=1)
     first = first or last
     if last >= run.today:
         raise UserError(f"{last} is not over in {run.site.logs.timezone}. Give an earlier --day.")
     if first > last:
         raise UserError(f"--from {first} is after the last night, {last}. Give an earlier one, or a later --day.")
-    for offset in range((last - first).days + 1):
-        night = first + timedelta(days=offset)
+    nights = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+    for night in nights:
+        check_can_publish(run, night, force)
+    for night in nights:
+        earlier_warnings = len(run.record.warnings)
         take_in_night(run, night, accept)
-        if any(run.registry.champion(target) is None for target in Target):
-            usable_days(run, night)
-        publish(run, night)
+        for one in run.outcomes.values():
+            if any(one.registry.champion(target) is None for target in Target):
+                usable_days(one, night)
+        publish(run, night, earlier_warnings)
 
 
 def take_in_night(run: Run, day: date, accept: bool = False) -> None:
@@ -68,3 +74,7 @@ def check_feed(
         )
     for text in (*(f"Accepted for {day}: {stop}" for stop in health.stops), *health.warnings):
         run.warn(text)
+    for outcome in run.site.outcomes:
+        for stop in check_day(manifest.of(outcome), day, run.site.nightly, 1, loose_rows).stops:
+            if stop not in health.stops:
+                run.of(outcome).warn(f"{stop} Check its tag. Its models will not learn from {day}.")

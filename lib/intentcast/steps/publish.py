@@ -1,92 +1,126 @@
-"""Scores one day with the champions, and writes its scores and segments as one change."""
+"""Writes one day's scores and segments as one change, and then its exports and its report as another."""
 
-from datetime import date
+from collections.abc import Sequence
+from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.audiences.segments import ADVICE, assign_segments, close_calls, person_facts
-from intentcast.console import say, show_table
-from intentcast.features.owners import person_owners
-from intentcast.features.session_cuts import intent_cuts
-from intentcast.features.visitor_cuts import visitor_cuts
+from intentcast.audiences import files
+from intentcast.audiences.arms import split_of
+from intentcast.audiences.sizes import add_commonest
+from intentcast.audiences.wording import described
+from intentcast.console import say
+from intentcast.errors import UserError, listing
+from intentcast.models.rule import UNFITTED
+from intentcast.monitoring.drift import profile
+from intentcast.monitoring.night import Night, Served, night_file
 from intentcast.schemas import SEGMENTS, SESSION_SCORES, VISITOR_SCORES, Target
-from intentcast.scoring.ranks import with_percentile
-from intentcast.scoring.score import score
-from intentcast.sessions.sessionize import days_around, summarise_sessions
-from intentcast.steps.champions import UNFITTED, serving
+from intentcast.scoring.facts import Asked
+from intentcast.scoring.reasons import with_reasons
+from intentcast.spark import union
 from intentcast.steps.context import Run
-from intentcast.steps.history import History
-from intentcast.tracking.registry import Version
+from intentcast.steps.export import stage_exports
+from intentcast.steps.preview import measure, show_sizes
+from intentcast.steps.report import stage_report
+from intentcast.steps.retention import drop_old_days
+from intentcast.steps.scores import Scored, Scores, champions, score_day
 from intentcast.warehouse.change import Change, changing
 
 
-def publish(run: Run, day: date) -> None:
-    versions = {target: serving(run, target, day) for target in Target}
-    run.record.model_versions |= {str(target): version.number for target, version in versions.items()}
-    settings = run.site.segments
-
-    with run.step(f"Scoring {day}") as progress, changing(run.warehouse) as change:
-        history = History(run, change, day)
-        progress("Sessions")
-        recent = days_around([day], settings.came_close_days - 1, 0)
-        sessions = change.spill(_score_sessions(run, history, recent, versions[Target.SESSION]))
-        change.write(SESSION_SCORES, [day], sessions.where(F.col("day") == day))
-
-        progress("Visitors")
-        devices = change.spill(history.devices([day]).withColumn("owners", person_owners()))
-        change.write(
-            VISITOR_SCORES, [day], _score_visitors(run, change, history, devices, day, versions[Target.VISITOR])
+def check_can_publish(run: Run, day: date, force: bool) -> None:
+    if run.manifest().is_expired(day):
+        raise UserError(
+            f"The days before {run.manifest().kept_from} were dropped by keep_days under [warehouse].\n"
+            "To bring them back, raise it and run `intentcast sessionize --rebuild`."
+        )
+    sent = {one.destination for one in run.warehouse.record(files.RECORD, files.Exports).sent if one.day == day}
+    if sent and not force:
+        raise UserError(
+            f"The segments of {day} were exported to {listing(sorted(sent))}, and are the record of who was targeted.\n"
+            "To replace them all the same, add --force, and then export again."
         )
 
-        progress("Segments")
-        bought = history.purchases(days_around([day], max(settings.recent_buyer_days, settings.came_close_days) - 1, 0))
-        facts = person_facts(devices, close_calls(sessions, settings), bought)
-        change.write(SEGMENTS, [day], assign_segments(change.read(run.spark, VISITOR_SCORES, [day]), facts, settings))
-    _show_segments(run, day, versions)
+
+def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
+    """The run's warnings from `earlier_warnings` on are this night's, and go into its report."""
+    versions = champions(run, day)
+    with run.step(f"Scoring {day}") as progress, changing(run.warehouse) as change:
+        scored = score_day(run, change, day, versions, progress)
+        for name, one in run.outcomes.items():
+            _write_scores(one, change, day, scored.outcomes[name], scored.chosen.people)
+
+        progress("Reasons")
+        members = change.spill(_with_reasons(run, day, scored))
+        by_device = members.withColumns(
+            {"visitor_id": F.explode("listed_devices"), "split": F.lit(split_of(run.site.segments)), "day": F.lit(day)}
+        )
+        change.write(SEGMENTS, [day], by_device)
+
+        night = Night(
+            sizes=measure(run, day, scored, members), served={n: _served(s) for n, s in scored.outcomes.items()}
+        )
+        add_commonest(night.sizes, members)
+        change.put(night_file(day), night)
+
+    with changing(run.warehouse) as change:
+        sent: Sequence[files.Sent] = stage_exports(run, change, day) if run.site.export.nightly else ()
+        report = stage_report(run, change, day, sent, run.record.warnings[earlier_warnings:])
+    drop_old_days(run, day)
+
+    show_sizes(run, f"Segments for {day}", versions, night.sizes)
+    say(f"The morning report: {run.warehouse.root / report}")
 
 
-def _score_sessions(run: Run, history: History, days: set[date], version: Version) -> DataFrame:
-    """Every session that began on `days`. One with no page view before its purchase has no `intent`."""
-    numbered = history.numbered(days)
-    examples = history.examples(intent_cuts(numbered, history.people, days, run.question), Target.SESSION, days)
-    intents = score(examples, {"intent": run.registry.bundle(version)}, ["session_id"])
-    sessions = summarise_sessions(numbered, run.question.meaning).where(F.col("day").isin(*days))
-    return sessions.join(intents, "session_id", "left").withColumn("model_version", F.lit(version.number))
+def _write_scores(run: Run, change: Change, day: date, scores: Scores, people: DataFrame) -> None:
+    sessions = scores.examples[Target.SESSION].where(F.col("day") == day)
+    number = F.lit(scores.versions[Target.SESSION].number)
+    change.write(run.own(SESSION_SCORES), [day], sessions.withColumn("model_version", number))
 
-
-def _score_visitors(
-    run: Run, change: Change, history: History, devices: DataFrame, day: date, version: Version
-) -> DataFrame:
-    """People are scored and ranked. Each of their devices gets the result."""
-    examples = history.examples(visitor_cuts(devices), Target.VISITOR, [day])
-    people = change.spill(score(examples, {"probability": run.registry.bundle(version)}, ["person_id"]))
-    return (
-        devices.select("visitor_id", "person_id", "day")
-        .join(with_percentile(people, "probability"), "person_id", "inner")
-        .withColumns({"model_version": F.lit(version.number), "model": F.lit(version.model)})
+    version = scores.versions[Target.VISITOR]
+    devices = people.withColumns(
+        {
+            "visitor_id": F.explode("listed_devices"),
+            "model_version": F.lit(version.number),
+            "model": F.lit(version.model),
+            **{column: F.col(f"{column}_{run.outcome_name}") for column in ("probability", "percentile")},
+        }
     )
+    change.write(run.own(VISITOR_SCORES), [day], devices)
 
 
-def _show_segments(run: Run, day: date, versions: dict[Target, Version]) -> None:
-    people = (
-        run.warehouse.read(run.spark, SEGMENTS, [day]).select("segment", "person_id", "arm", "probability").distinct()
-    )
-    sizes = people.groupBy("segment").agg(
-        F.count("*").alias("people"),
-        F.count_if(F.col("arm") == "control").alias("control"),
-        F.avg("probability").alias("chance"),
-    )
-    found = {row.segment: row for row in sizes.collect()}
-    rows = []
-    for segment, advice in ADVICE.items():
-        if size := found.get(segment):
-            chance = "unknown" if versions[Target.VISITOR].model == UNFITTED else f"{100 * size.chance:.2g}%"
-            rows.append((segment, f"{size.people:,}", f"{size.control:,}", chance, advice))
-        else:
-            rows.append((segment, "0", "0", "", advice))
-    scored_by = " and ".join(f"{target} version {v.number} ({v.model})" for target, v in versions.items())
-    say(f"\nSegments for {day}, from {scored_by}", "bold")
-    show_table(
-        ("Segment", "People", "In control", f"Chance to buy in {run.question.horizon_days} days", "What to do"), rows
+def _with_reasons(run: Run, day: date, scored: Scored) -> DataFrame:
+    """From the session model for those chosen by a session's intent, and from the visitor model for the others."""
+    segments, found = scored.chosen.segments, []
+    for name, scores in scored.outcomes.items():
+        for target, key in ((Target.VISITOR, "person_id"), (Target.SESSION, "session_id")):
+            kind = (name, "target", target is Target.SESSION)
+            if explained := [n for n, one in segments.items() if (one.outcome, one.use, one.by_intent) == kind]:
+                wanted = scored.members.where(F.col("segment").isin(explained)).select(key)
+                asked = Asked(run.outcomes[name].question, target, name, day + timedelta(days=1))
+                reasons = with_reasons(
+                    scores.examples[target].join(wanted, key, "semi"), scores.bundles[target], asked, [key]
+                )
+                found.append(
+                    reasons.withColumn("segment", F.explode(F.lit(explained))).withColumnRenamed(key, "example")
+                )
+
+    members = scored.members.withColumn("example", F.coalesce("session_id", "person_id"))
+    if found:
+        members = members.join(union(found), ["segment", "example"], "left")
+    else:
+        members = members.withColumns(dict.fromkeys(("reasons", "kinds"), F.array().cast("array<string>")))
+    definitions = F.create_map(*(F.lit(text) for name, one in segments.items() for text in (name, described(one))))
+    definition = F.array(definitions[F.col("segment")])
+    return members.withColumn("reasons", F.when(F.array_size("reasons") > 0, F.col("reasons")).otherwise(definition))
+
+
+def _served(scores: Scores) -> Served:
+    version = scores.versions[Target.VISITOR]
+    return Served(
+        version=version.number,
+        model=version.model,
+        last_day=None if version.model == UNFITTED else version.last_day,
+        tested_auc=version.auc,
+        profile=profile(scores.examples[Target.VISITOR]),
     )

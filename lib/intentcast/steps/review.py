@@ -7,9 +7,10 @@ from collections.abc import Collection
 from intentcast.config.site import Site
 from intentcast.console import say, show_table
 from intentcast.errors import UserError, listing
+from intentcast.features.question import Question
 from intentcast.schemas import Target
 from intentcast.steps.champions import answers, is_rule
-from intentcast.steps.context import question_of
+from intentcast.steps.context import outcome_key, question_of
 from intentcast.tracking.registry import CARD, COMPARISON, LEAKS, REFUSED, Decision, Registry, Version
 from intentcast.tracking.store import Store
 from intentcast.warehouse.store import IDENTITY, Warehouse
@@ -18,15 +19,15 @@ _SHOWN = 10
 _LONGEST_REASON = 1000
 
 
-def open_registry(site: Site) -> Registry:
+def open_registry(site: Site, outcome: str | None = None) -> Registry:
     warehouse = Warehouse(site.warehouse.path)
     if not (warehouse.root / IDENTITY).exists():
         raise UserError(f"There is no warehouse at {warehouse.root} yet.\nStart with `intentcast run`.")
-    return Registry(Store(site.tracking, warehouse.root), warehouse.identity.id)
+    return Registry(Store(site.tracking, warehouse.root), warehouse.identity.id, outcome_key(site, outcome))
 
 
-def review(site: Site, targets: Collection[Target], number: int | None = None) -> None:
-    registry = open_registry(site)
+def review(site: Site, targets: Collection[Target], number: int | None = None, outcome: str | None = None) -> None:
+    registry = open_registry(site, outcome)
     for target in [target for target in targets if registry.versions(target)] or targets:
         champion, version = registry.champion(target), _find(registry, target, number)
         say(registry.name(target), "bold")
@@ -47,7 +48,8 @@ def review(site: Site, targets: Collection[Target], number: int | None = None) -
             comparison = json.loads(registry.file(version, COMPARISON))
             say(f"\nVersion {version.number}. {comparison['verdict']}")
             show_table(comparison["header"], comparison["rows"])
-            card = Warehouse(site.warehouse.path).root / "cards" / f"{target}-{version.number}.html"
+            name = "-".join(filter(None, (outcome_key(site, outcome), target, str(version.number))))
+            card = Warehouse(site.warehouse.path).root / "cards" / f"{name}.html"
             card.parent.mkdir(exist_ok=True)
             card.write_text(registry.file(version, CARD), encoding="utf-8")
             say(f"Its model card: {card}")
@@ -59,11 +61,17 @@ def review(site: Site, targets: Collection[Target], number: int | None = None) -
 
 
 def promote(
-    site: Site, target: Target, number: int | None, why: str, by: str | None = None, force: bool = False
+    site: Site,
+    target: Target,
+    number: int | None,
+    why: str,
+    by: str | None = None,
+    force: bool = False,
+    outcome: str | None = None,
 ) -> None:
-    registry = open_registry(site)
+    registry = open_registry(site, outcome)
     champion, version = registry.champion(target), _find(registry, target, number)
-    _check(site, version, why)
+    _check(question_of(site, outcome_key(site, outcome)), version, why)
     if champion and champion.number == version.number:
         say(f"Version {version.number} is the {target} champion already.")
         return
@@ -76,8 +84,8 @@ def promote(
     say(f"Version {version.number} is the {target} champion from the next night on.")
 
 
-def rollback(site: Site, target: Target, why: str, by: str | None = None) -> None:
-    registry = open_registry(site)
+def rollback(site: Site, target: Target, why: str, by: str | None = None, outcome: str | None = None) -> None:
+    registry = open_registry(site, outcome)
     champion = registry.champion(target)
     leaking = {version.number for version in registry.versions(target) if version.gate == LEAKS}
     number = _before(registry.history(target), champion.number, leaking) if champion else None
@@ -86,7 +94,7 @@ def rollback(site: Site, target: Target, why: str, by: str | None = None) -> Non
             f"There is no earlier {target} champion to go back to.\nChoose a version with `intentcast promote`."
         )
     version = _find(registry, target, number)
-    _check(site, version, why)
+    _check(question_of(site, outcome_key(site, outcome)), version, why)
     registry.roll_back(version, _who(by), why)
     say(f"Version {version.number} ({version.model}) is the {target} champion again.")
 
@@ -122,10 +130,10 @@ def _find(registry: Registry, target: Target, number: int | None) -> Version:
     return versions[number or max(versions)]
 
 
-def _check(site: Site, version: Version, why: str) -> None:
+def _check(question: Question, version: Version, why: str) -> None:
     if not 0 < len(why.strip()) <= _LONGEST_REASON:
         raise UserError(f"Give a reason of up to {_LONGEST_REASON:,} characters with --why.")
-    if not answers(version, question_of(site)):
+    if not answers(version, question):
         raise UserError(
             f"Version {version.number} was trained with other settings for the outcome, events, sessions, "
             "features or customers, so it cannot serve.\nChange them back, or train a new version."

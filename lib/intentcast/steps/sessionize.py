@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, timedelta
 from hashlib import sha256
 from typing import Any
 
@@ -14,7 +14,8 @@ from intentcast.errors import UserError, listing, nearest
 from intentcast.logs.census import count_days
 from intentcast.logs.deliveries import current_keys, withdraw
 from intentcast.logs.files import LogFile
-from intentcast.schemas import EVENTS, EXAMPLES, LOGINS, REJECTED, SESSIONS, UNDATED, WAITING
+from intentcast.logs.formats import meanings_of
+from intentcast.schemas import EVENTS, EXAMPLES, LOGINS, REJECTED, SEGMENTS, SESSIONS, UNDATED, WAITING
 from intentcast.sessions.people import first_logins
 from intentcast.sessions.sessionize import days_affected, days_needed, number_sessions, summarise_sessions
 from intentcast.steps.context import Run
@@ -55,21 +56,27 @@ def update_days(
     progress(f"Checking {len(present):,} files")
     intake = take_in(run, change, manifest, present, lambda day: day == UNDATED or wanted(day))
 
-    # The events keep the site's own names, so a changed [events] or [outcome] needs only a recount.
-    meaning = run.question.meaning
-    days = intake.days | (set() if manifest.meaning == str(meaning) else set(manifest.days))
-    manifest.meaning = str(meaning)
-    if days:
-        spark = run.spark
-        counts = count_days(change.read(spark, EVENTS, days), change.read(spark, REJECTED, days), meaning)
-        manifest.days |= {day: counts.get(day, DayCounts()) for day in days}
+    # The events keep the site's own names, so changed events or outcomes need only a recount.
+    meanings = str(meanings_of(run.site))
+    days = intake.days | (set() if manifest.meaning == meanings else set(manifest.days))
+    manifest.meaning = meanings
     if dated := days - {UNDATED}:
         progress(f"Finding the sessions of {len(dated):,} days")
-        _write_sessions(run, change, days_affected(dated) & set(manifest.dated()))
-        change.write(LOGINS, dated, first_logins(change.read(run.spark, EVENTS, dated)))
+    summarise_days(run, change, manifest, days)
     change.put(MANIFEST, manifest)
     _account(run, manifest, intake.days)
     return intake
+
+
+def summarise_days(run: Run, change: Change, manifest: Manifest, days: set[date]) -> None:
+    """Stage what follows from these days' staged events: their counts, their logins and the sessions around them."""
+    if days:
+        spark = run.spark
+        counts = count_days(change.read(spark, EVENTS, days), change.read(spark, REJECTED, days), meanings_of(run.site))
+        manifest.days |= {day: counts.get(day, DayCounts()) for day in days}
+    if dated := days - {UNDATED}:
+        _write_sessions(run, change, days_affected(dated) & set(manifest.dated()))
+        change.write(LOGINS, dated, first_logins(change.read(run.spark, EVENTS, dated)))
 
 
 def check_settings(site: Site, manifest: Manifest) -> None:
@@ -116,9 +123,15 @@ def _start_over(run: Run, change: Change, present: dict[str, LogFile], drop_miss
             f"A rebuild would lose the rows of files that are gone or overwritten: {listing(gone, 5)}.\n"
             "Put them back, or add --drop-missing to rebuild without them."
         )
-    for table in (EVENTS, REJECTED, WAITING, LOGINS, SESSIONS, *EXAMPLES.values()):
-        change.drop(table, run.warehouse.days(table))
-    return Manifest()
+    keep, kept_from = run.site.warehouse.keep_days, date.min
+    if keep and (published := run.warehouse.days(SEGMENTS)):
+        kept_from = min(before.kept_from, published[-1] - timedelta(days=keep - 1))
+    after = Manifest(kept_from=kept_from)
+    examples = [one for table in EXAMPLES.values() for one in run.warehouse.of_every_outcome(table)]
+    for table in (EVENTS, REJECTED, WAITING, LOGINS, SESSIONS, *examples):
+        # Before the days that are kept there are only the logins that were carried over, which no file gives again.
+        change.drop(table, [day for day in run.warehouse.days(table) if not after.is_expired(day)])
+    return after
 
 
 def _write_sessions(run: Run, change: Change, days: set[date]) -> None:

@@ -76,12 +76,12 @@ def study(
                 finding = f"These figures are not to be trusted. {leaks[0]} {result.page.finding}"
                 result = replace(result, page=replace(result.page, finding=finding, alarm=True))
 
-    html, path = result.page.html(), run.warehouse.root / "studies" / f"{name}.html"
+    html, path = result.page.html(), run.warehouse.root / "studies" / f"{run.named(name)}.html"
     path.parent.mkdir(exist_ok=True)
     write_whole(path, html.encode())
     run.registry.store.log(
         Logged(
-            f"study {name}",
+            f"study {name}{run.suffix}",
             tags={"study": str(name), "finding": result.page.finding},
             settings={"target": target, "cut": cut, "models": list(models), "last_day": logged[-1]},
             metrics=with_bounds({key.replace(" ", "_"): one for key, one in result.estimates.items()}),

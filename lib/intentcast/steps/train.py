@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from typing import Any
 
 from intentcast.config.recipe import Recipe
 from intentcast.console import say, show_table
@@ -10,7 +11,7 @@ from intentcast.logs.health import days_without_carts
 from intentcast.models.bundle import Bundle, Model
 from intentcast.models.kinds import resolved
 from intentcast.models.rule import RULE, Rule
-from intentcast.schemas import Target
+from intentcast.schemas import EXAMPLES, Target
 from intentcast.steps.champions import THE_GATE, answers, is_rule, register_rule
 from intentcast.steps.context import Run
 from intentcast.steps.features import features
@@ -23,7 +24,7 @@ from intentcast.training.card import Evidence, description, logged_run
 from intentcast.training.drivers import importances
 from intentcast.training.fit_rule import fit_rule
 from intentcast.training.gate import CHALLENGER, CHAMPION, objections
-from intentcast.training.periods import Buyers, count_buyers, shortfall
+from intentcast.training.periods import Buyers, Periods, count_buyers, shortfall
 from intentcast.training.slices import EVERYONE, main_slices, review_slices
 from intentcast.training.tune import candidates
 from intentcast.training.tune import tune as tuned
@@ -31,6 +32,18 @@ from intentcast.warehouse.change import changing
 
 # With fewer, the fitted coefficients are noisier than the fixed ones.
 _BUYERS_FOR_THE_RULE = 30
+
+
+def train_outcomes(run: Run, outcome: str | None = None, **options: Any) -> None:
+    """`train` for one outcome or for all. One that has too little data does not keep the others from their turn."""
+    lacking = []
+    for one in [run.of(outcome)] if outcome else run.outcomes.values():
+        try:
+            train(one, **options)
+        except TooLittleData as error:
+            lacking.append(f"For {one.outcome}: {error}" if one.outcome else str(error))
+    if lacking:
+        raise TooLittleData("\n".join(lacking))
 
 
 def train(
@@ -58,35 +71,34 @@ def train(
             buyers = count_buyers(bench.examples, bench.periods)
             lack = shortfall(buyers, bench.periods, run.question, run.site.gate)
             if recipe.model == RULE or (lack and fall_back):
-                version = _train_rule(run, bench, logged)
-                say(f"The {target} {version.model} is version {version.number}.", "bold")
+                version = _train_rule(run, bench.periods)
+                say(f"The {target} {version.model}{run.suffix} is version {version.number}.", "bold")
                 if recipe.model != RULE and lack:
                     run.warn(lack)
             elif lack:
                 lacking.append(lack)
             else:
-                champion = _champion(run, bench, logged)
+                champion = _champion(run, bench)
                 _register(run, _gather_evidence(run, bench, recipe, plans[target], buyers, champion), champion)
     if lacking:
         raise TooLittleData("\n".join([*lacking, "Until then, `intentcast run` publishes segments from the rule."]))
 
 
-def _train_rule(run: Run, bench: Bench, logged: list[date]) -> Version:
-    """On the examples that the night scores, whatever cut or section the bench has."""
-    periods = bench.periods
-    known = set_up_bench(run, bench.change, periods.target, Recipe(), logged).examples.where(periods.is_known)
+def _train_rule(run: Run, periods: Periods) -> Version:
+    """On the examples that the night scores, whatever cut or section a recipe has."""
+    known = run.warehouse.read(run.spark, run.own(EXAMPLES[periods.target]), periods.labelled).where(periods.is_known)
     buyers = known.where("label").select("person_id").distinct().count()
     if buyers < _BUYERS_FOR_THE_RULE or known.where(~known.label).isEmpty():
         return register_rule(run, periods.target, Rule(), None)
     return register_rule(run, periods.target, fit_rule(known), periods.last_day)
 
 
-def _champion(run: Run, bench: Bench, logged: list[date]) -> Version:
+def _champion(run: Run, bench: Bench) -> Version:
     """The champion to beat, after bringing the rule up to date if that is what serves."""
     champion = run.registry.champion(bench.periods.target)
     stale = champion is not None and is_rule(champion) and champion.last_day < bench.periods.last_day
     if champion is None or stale or not answers(champion, run.question):
-        _train_rule(run, bench, logged)
+        _train_rule(run, bench.periods)
         champion = run.registry.champion(bench.periods.target)
     assert champion is not None
     return champion
@@ -127,7 +139,7 @@ def _register(run: Run, evidence: Evidence, champion: Version) -> None:
     version = registry.register(
         target, Bundle.of(evidence.final.model), logged, lambda files: description(evidence, files)
     )
-    run.record.model_versions[target] = version.number
+    run.record.model_versions[run.named(target)] = version.number
 
     # A person may have chosen another champion while this was training.
     now = registry.champion(target) or champion
@@ -137,8 +149,8 @@ def _register(run: Run, evidence: Evidence, champion: Version) -> None:
     elif now.last_day > version.last_day:
         say(f"  Version {version.number} passed the gate. {stays}, since it has seen later days.")
     elif run.site.gate.promotion == "manual" or now.number != champion.number:
-        command = f"intentcast promote --target {target} --version {version.number} --why ..."
+        command = f"intentcast promote --target {target}{run.option} --version {version.number} --why ..."
         say(f"  Version {version.number} passed the gate. {stays} until someone runs: {command}")
     else:
         registry.promote(version, THE_GATE, "It passed the gate.")
-        say(f"  Version {version.number} passed the gate, and is the {target} champion.", "green")
+        say(f"  Version {version.number} passed the gate, and is the {target} champion{run.suffix}.", "green")

@@ -63,7 +63,7 @@ def customers(visits: DataFrame, shop: Shop) -> DataFrame:
         visits.where(F.col("login_page").isNotNull()).groupBy("person", "consents").agg(F.min("start").alias("start"))
     )
     # 555-0100 to 555-0199 are reserved for fiction in every area code.
-    area = dice.pick("area", "202", "212", "312", "415", "617", "713")
+    area, line = 201 + F.floor(F.col("person") / 100) % 790, F.col("person") % 100
     return first_logins.select(
         _user_id().alias("user_id"),
         F.to_date(_time(shop, (F.col("start") * 1e6).cast("long"))).alias("valid_from"),
@@ -71,6 +71,6 @@ def customers(visits: DataFrame, shop: Shop) -> DataFrame:
         dice.pick("region", "north", "east", "south", "west").alias("region"),
         dice.pick("plan", "basic", "basic", "basic", "plus").alias("plan"),
         F.concat(_user_id(), F.lit("@example.com")).alias("email"),
-        F.format_string("+1 %s 555 01%02d", area, dice.below("phone", 100)).alias("phone"),
+        F.format_string("+1 %d 555 01%02d", area, line).alias("phone"),
         F.col("consents").alias("consent"),
     )

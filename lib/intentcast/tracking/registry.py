@@ -43,6 +43,11 @@ class Version:
         return self.tags.get("gate", REFUSED)
 
     @property
+    def auc(self) -> float | None:
+        """In its test. The tag has the interval after it."""
+        return float(self.tags["auc"].split()[0]) if "auc" in self.tags else None
+
+    @property
     def last_day(self) -> date:
         """The last day of logs that it saw."""
         return date.fromisoformat(self.tags["last_day"]) if "last_day" in self.tags else date.min
@@ -60,11 +65,11 @@ class Decision(BaseModel):
 
 
 class Registry:
-    def __init__(self, store: Store, warehouse_id: str) -> None:
-        self.store, self._client, self._warehouse_id = store, store.client, warehouse_id
+    def __init__(self, store: Store, warehouse_id: str, outcome: str = "") -> None:
+        self.store, self._client, self._warehouse_id, self._outcome = store, store.client, warehouse_id, outcome
 
     def name(self, target: Target) -> str:
-        return f"{self.store.name}-{target}"
+        return "-".join(filter(None, (self.store.name, self._outcome, target)))
 
     def _registered(self, target: Target) -> RegisteredModel | None:
         with self.store.reaching():

@@ -11,7 +11,7 @@ CHALLENGER, CHAMPION = "challenger", "champion"
 
 # Stricter bounds would refuse models that are as good as the champion, most weeks.
 _TOLERATED_LOSS = 0.01
-_CALIBRATED = (0.5, 2.0)
+CALIBRATED = (0.5, 2.0)
 
 
 def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None) -> list[str]:
@@ -29,6 +29,6 @@ def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | Non
         if lead.high < -_TOLERATED_LOSS:
             found.append(f"It is worse than the champion: the difference in AUC is {lead:+.3f}.")
     ratio = challenger.predicted_over_actual
-    if ratio.high < _CALIBRATED[0] or ratio.low > _CALIBRATED[1]:
+    if ratio.high < CALIBRATED[0] or ratio.low > CALIBRATED[1]:
         found.append(f"It is miscalibrated: it predicts {ratio:.2f} times the actual buyers.")
     return found

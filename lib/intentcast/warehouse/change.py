@@ -67,9 +67,18 @@ class Change:
     def drop(self, table: Table, days: Iterable[date]) -> None:
         self._dropped += [day_folder(table, day) for day in days]
 
-    def put(self, name: str, record: BaseModel) -> None:
-        (self._new / name).write_text(record.model_dump_json(), encoding="utf-8")
+    def remove(self, name: Path) -> None:
+        """A file or folder, by its path in the warehouse."""
+        self._dropped.append(name)
+
+    def file(self, name: Path | str) -> Path:
+        """Where to write what is to become this file of the warehouse."""
         self._replaced.append(Path(name))
+        (self._new / name).parent.mkdir(parents=True, exist_ok=True)
+        return self._new / name
+
+    def put(self, name: str, record: BaseModel) -> None:
+        self.file(name).write_text(record.model_dump_json(), encoding="utf-8")
 
     def read(self, spark: SparkSession, table: Table, days: Iterable[date]) -> DataFrame:
         """The days as they will be once this is committed."""
@@ -109,10 +118,10 @@ def settle(warehouse: Warehouse) -> None:
         journal = json.loads((staging / _JOURNAL).read_text())
         for name in journal["dropped"] + journal["replaced"]:
             new, place = staging / "new" / name, warehouse.root / name
-            if place.is_dir() and (new.exists() or name in journal["dropped"]):
+            if (place.is_dir() and new.exists()) or (place.exists() and name in journal["dropped"]):
                 place.rename(staging / uuid4().hex)
             if new.exists():
-                place.parent.mkdir(exist_ok=True)
+                place.parent.mkdir(parents=True, exist_ok=True)
                 new.replace(place)
         (staging / _JOURNAL).unlink()
     if staging.exists():

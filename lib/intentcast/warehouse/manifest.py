@@ -48,6 +48,8 @@ class DayCounts(BaseModel):
     purchases: int = 0
     orders: int = 0
     """From the orders file. `purchases` leaves them out, so that they cannot hide a dead tag."""
+    outcomes: dict[str, int] = {}
+    """Those besides the main one."""
 
     @property
     def rows(self) -> int:
@@ -61,6 +63,30 @@ class Manifest(BaseModel):
     files: dict[str, FileEntry] = {}
     """By `file_key`, which every stored row carries."""
     days: dict[date, DayCounts] = {}
+    kept_from: date = date.min
+    """Earlier days were dropped by `keep_days`, and are not taken in again."""
+
+    def of(self, outcome: str) -> "Manifest":
+        """To judge the days by. A further outcome stands where the purchases do."""
+        days = {
+            day: counts.model_copy(update={"purchases": counts.outcomes.get(outcome, 0), "orders": 0})
+            for day, counts in self.days.items()
+        }
+        return self.model_copy(update={"days": days}) if outcome else self
+
+    def is_expired(self, day: date) -> bool:
+        return UNDATED < day < self.kept_from
+
+    def drop_expired(self) -> None:
+        self.days = {day: counts for day, counts in self.days.items() if not self.is_expired(day)}
+        for entry in self.files.values():
+            dated = set(entry.holds) - {UNDATED}
+            for day in filter(self.is_expired, {*entry.holds, *entry.taken}):
+                entry.holds.pop(day, None)
+                entry.taken.pop(day, None)
+            # Rows without a time go with the last of their file's days.
+            if dated and not dated & set(entry.holds):
+                entry.holds = {}
 
     def dated(self, until: date = date.max) -> dict[date, DayCounts]:
         return {day: self.days[day] for day in sorted(self.days) if UNDATED < day <= until}

@@ -23,13 +23,25 @@ def format_of(site: Site) -> Format:
     return FORMATS[site.logs.format]
 
 
-def meaning_of(site: Site) -> Meaning:
-    """The site's names for page views, carts and the outcome, or else its format's."""
-    usual = format_of(site).meaning
-    named_outcome = site.outcome.events or site.outcome.pages
+def meaning_of(site: Site, name: str = "") -> Meaning:
+    """The site's names for page views, carts and its main outcome or the one named, or else its format's."""
+    usual, outcome = format_of(site).meaning, site.outcomes[name] if name else site.outcome
+    events, pages = tuple(outcome.events), tuple(map(page_name, outcome.pages))
+    if not (events or pages or name):
+        events = usual.outcome_events
+    elif not (events or pages) and outcome.categories:
+        main = meaning_of(site)
+        events, pages = main.outcome_events, main.outcome_pages
     return Meaning(
         page_views=usual.page_views if site.events.page_view is None else tuple(site.events.page_view),
         carts=usual.carts if site.events.cart is None else tuple(site.events.cart),
-        outcome_events=tuple(site.outcome.events) if named_outcome else usual.outcome_events,
-        outcome_pages=tuple(map(page_name, site.outcome.pages)),
+        outcome_events=events,
+        outcome_pages=pages,
+        outcome_categories=tuple(category.strip().lower() for category in outcome.categories),
+        with_orders=outcome.orders,
     )
+
+
+def meanings_of(site: Site) -> dict[str, Meaning]:
+    """Of every outcome. The main one has no name."""
+    return {name: meaning_of(site, name) for name in ("", *site.outcomes)}

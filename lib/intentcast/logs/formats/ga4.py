@@ -91,6 +91,8 @@ def _rows(records: DataFrame, problem: Column | None = None) -> DataFrame:
 
     batch = [field(name) for name in ("batch_page_id", "batch_ordering_id", "batch_event_index")]
     consent = F.lower(field("privacy_info.ads_storage"))
+    # Other events list every item on the page, which would double the size of the table.
+    is_order = (field("event_name") == "purchase") | field("ecommerce.purchase_revenue").isNotNull()
     return as_rows(
         records,
         problem,
@@ -100,6 +102,7 @@ def _rows(records: DataFrame, problem: Column | None = None) -> DataFrame:
         page=parameter("page_location"),
         item=F.get(field("items.item_id", "array<string>"), 0),
         category=F.get(field("items.item_category", "array<string>"), 0),
+        basket=F.when(is_order, field("items.item_category", "array<string>")),
         user_id=field("user_id"),
         order_id=field("ecommerce.transaction_id"),
         value=field("ecommerce.purchase_revenue").try_cast("double"),

@@ -64,6 +64,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         page=_first(stated_page, context["page"]["path"], context["page"]["url"]),
         item=_first(*(product[key] for product in products for key in ("product_id", "productId", "sku"))),
         category=_first(*(product["category"] for product in products)),
+        basket=own["products"]["category"],
         order_id=_first(own["order_id"], own["orderId"]),
         value=F.col("value"),
         country=context["location"]["country"],

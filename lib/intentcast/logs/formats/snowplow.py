@@ -90,6 +90,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         page=first("page_url", "page_urlpath"),
         item=first("product.id", "ti_sku"),
         category=first("product.category", "ti_category"),
+        basket=F.when(ordered, F.col("products.category")),
         order_id=F.when(ordered, first("transaction.transaction_id", "tr_orderid")),
         value=F.col("value"),
         country=F.col("geo_country"),
@@ -134,23 +135,26 @@ def _exported_records(spark: SparkSession, files: Sequence[LogFile]) -> DataFram
 
 
 def _with_ecommerce(records: DataFrame) -> DataFrame:
-    """Add the `action` and its first `product` and `transaction`, from either place that they can be in."""
+    """Add the `action`, its `products`, the first `product` and the `transaction`, wherever the file has them."""
     described = f"struct<schema: string, data: {_DATA}>"
 
     def unwrapped(column: str) -> Column:
         # Most events carry kilobytes of other entities, which are not worth parsing.
         return F.when(F.col(column).contains(_VENDOR), F.col(column))
 
-    def data(schema: str) -> Column:
+    def every(schema: str) -> Column:
         wanted = F.filter("described", lambda one: one["schema"].startswith(f"iglu:{_VENDOR}/{schema}/"))
         # Read as an array, a lone object is an array of one.
-        own = [F.get(F.from_json(name, f"array<{_DATA}>"), 0) for name in _SCHEMA_COLUMNS[schema]]
-        return F.coalesce(F.get(wanted, 0)["data"], *own)
+        own = [F.from_json(name, f"array<{_DATA}>") for name in _SCHEMA_COLUMNS[schema]]
+        return F.flatten(F.array_compact(F.array(wanted["data"], *own)))
 
     event = F.from_json(unwrapped("unstruct_event"), f"data {described}")["data"]
     entities = F.from_json(unwrapped("contexts"), f"data array<{described}>")["data"]
-    return records.withColumn("described", F.concat(F.array(event), F.coalesce(entities, F.array()))).withColumns(
-        {"action": data(_ACTION), "product": data("product"), "transaction": data("transaction")}
+    firsts = {"action": F.get(every(_ACTION), 0), "transaction": F.get(every("transaction"), 0)}
+    return (
+        records.withColumn("described", F.concat(F.array(event), F.coalesce(entities, F.array())))
+        .withColumns(firsts | {"products": every("product")})
+        .withColumn("product", F.get("products", 0))
     )
 
 

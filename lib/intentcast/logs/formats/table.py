@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from intentcast.config.sources import Logs
 from intentcast.errors import UserError
+from intentcast.logs.consent import consent_of
 from intentcast.logs.files import LogFile
 from intentcast.logs.format import Format
 from intentcast.logs.reading.amounts import with_value
@@ -32,6 +33,8 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     if "value" in columns:
         records = with_value(records, logs)
     fields = {_FIELDS.get(key, key): F.col(key) for key in columns}
+    if "consent" in columns:
+        fields["consent"] = consent_of(F.col("consent"))
     return as_rows(records, **{"event": F.lit("page_view")} | fields)
 
 

@@ -1,0 +1,136 @@
+"""Whether each person meets each segment's conditions. A value from the settings is only ever a constant in a query."""
+
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.config.segments import Segment, Values
+from intentcast.features.owners import event_owner
+from intentcast.logs.kinds import in_categories
+from intentcast.logs.pages import page_name
+from intentcast.scoring.ranks import with_percentile
+
+
+@dataclass(frozen=True)
+class Known:
+    """All that conditions can ask about on one day. What is by outcome is under the outcome's name."""
+
+    day: date
+    people: DataFrame
+    """`person_id`, `owners`, `seen_on`, any `attributes`, and each outcome's `probability_` and `percentile_`."""
+    sessions: Mapping[str, DataFrame]
+    purchases: Mapping[str, DataFrame]
+    events: DataFrame
+    """Of the look-back."""
+    listed: DataFrame
+    """Earlier nights of `segments`."""
+
+
+def with_conditions(known: Known, segments: Mapping[str, Segment]) -> DataFrame:
+    """The people, with `meets_<segment>`, `rested_<segment>` under its cap, and `close_<segment>`, their session."""
+    signals = list(_signals(known, segments))
+    rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), signals)
+    latest = [F.max(name).alias(name) for name in rows.columns if name not in ("owner", "listed_on")]
+    nights = [F.collect_set("listed_on").alias("listed_on")] if "listed_on" in rows.columns else []
+    owners = known.people.select("person_id", F.explode("owners").alias("owner"))
+    facts = owners.join(rows, "owner", "inner").groupBy("person_id").agg(*latest, *nights)
+
+    columns = {}
+    for name, segment in segments.items():
+        meets = reduce(operator.and_, _conditions(name, segment, known.day), F.lit(True))
+        columns[f"meets_{name}"] = F.coalesce(meets, F.lit(False))
+        columns[f"rested_{name}"] = _is_rested(segment, known.day)
+        columns[f"close_{name}"] = (
+            F.col(f"close_{name}.session_id") if segment.by_intent else F.lit(None).cast("string")
+        )
+    kept = [name for name in known.people.columns if name not in ("owners", "attributes")]
+    return known.people.join(facts, "person_id", "left").select(*kept, *(c.alias(n) for n, c in columns.items()))
+
+
+def _signals(known: Known, segments: Mapping[str, Segment]) -> Iterator[DataFrame]:
+    """Rows of an `owner` and something that they did. A person gets the greatest value in each column."""
+    for outcome, purchases in known.purchases.items():
+        yield purchases.select("owner", F.struct("bought_at", "bought_on").alias(f"bought_{outcome}"))
+
+    for name, segment in segments.items():
+        if segment.min_intent_percentile is not None:
+            recent = F.col("day") > known.day - timedelta(days=segment.intent_days)
+            unbought = known.sessions[segment.outcome].where(recent & ~F.col("purchased") & F.col("intent").isNotNull())
+            close = with_percentile(unbought, "intent").where(F.col("percentile") >= segment.min_intent_percentile)
+            session = F.struct("started_at", "session_id").alias(f"close_{name}")
+            yield close.select(F.col("visitor_id").alias("owner"), session)
+
+    if seen := {f"{key}_{name}": test for name, one in segments.items() for key, test in _seeing(one).items()}:
+        wanted = known.events.where(reduce(operator.or_, seen.values()))
+        yield wanted.select(event_owner().alias("owner"), *(test.alias(name) for name, test in seen.items()))
+
+    if any(segment.max_times for segment in segments.values()):
+        # Both arms count, or control would stay in segments that the targeted have left, and not compare.
+        targeted = F.col("segment").isin(*(name for name, one in segments.items() if one.use == "target"))
+        yield known.listed.where(targeted).select(F.col("visitor_id").alias("owner"), F.col("day").alias("listed_on"))
+
+
+def _seeing(segment: Segment) -> dict[str, Column]:
+    tests = {}
+    if segment.pages:
+        # The stars are the only marks that are not taken literally.
+        likes = [re.sub(r"([\\%_])", r"\\\1", page_name(page)).replace("*", "%") for page in segment.pages]
+        tests["pages"] = reduce(operator.or_, (F.like(F.col("page"), F.lit(like)) for like in likes))
+    if segment.categories:
+        tests["categories"] = in_categories(segment.categories)
+    if segment.events:
+        tests["events"] = F.col("event").isin(*segment.events)
+    return tests
+
+
+def _conditions(name: str, segment: Segment, day: date) -> Iterator[Column]:
+    percentile, bought = F.col(f"percentile_{segment.outcome}"), F.col(f"bought_{segment.outcome}")
+
+    def within(on: Column, days: int) -> Column:
+        return F.coalesce(on > day - timedelta(days=days), F.lit(False))
+
+    if segment.min_percentile is not None:
+        yield percentile >= segment.min_percentile
+    if segment.max_percentile is not None:
+        yield percentile < segment.max_percentile
+    if segment.by_intent:
+        came_close_at = F.col(f"close_{name}.started_at")
+        yield came_close_at.isNotNull() & (bought.isNull() | (bought["bought_at"] < came_close_at))
+    for on, least, most in (
+        (F.col("seen_on"), segment.not_seen_for_days, segment.seen_within_days),
+        (bought["bought_on"], segment.not_bought_for_days, segment.bought_within_days),
+    ):
+        if least:
+            yield ~within(on, least)
+        if most:
+            yield within(on, most)
+    yield from (F.col(f"{key}_{name}") for key in _seeing(segment))
+    for attribute, values in segment.attributes.items():
+        yield from _has(attribute, values)
+
+
+def _has(attribute: str, values: Values) -> Iterator[Column]:
+    found = F.get(F.filter("attributes", lambda text: text.startswith(f"{attribute}=")), 0)
+    value = F.substring(found, len(attribute) + 2, 2**30)
+    number = value.try_cast("double")
+    if values.one_of:
+        # A spreadsheet may have saved 3 as 3.0.
+        whole = F.regexp_replace(value, r"^(\d+)\.0+$", "$1")
+        yield F.arrays_overlap(F.array(F.lower(value), whole), F.lit([one.strip().lower() for one in values.one_of]))
+    if values.min is not None:
+        yield (number >= values.min) & ~F.isnan(number)
+    if values.max is not None:
+        yield number <= values.max
+
+
+def _is_rested(segment: Segment, day: date) -> Column:
+    if not segment.max_times:
+        return F.lit(True)
+    nights = F.filter("listed_on", lambda night: night > day - timedelta(days=segment.per_days))
+    return F.coalesce(F.array_size(nights), F.lit(0)) < segment.max_times

@@ -1,0 +1,31 @@
+"""What the rest of the product needs to know about a place that audiences are sent to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from intentcast.config.site import Export, Site
+
+Cells = dict[str, Column]
+"""A file's header, and each cell from the columns that `reach.with_reach` gives."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    title: str
+    cells: Callable[[Export], Cells]
+    removal: Callable[[Export], Cells]
+    """The row that takes someone off the list again."""
+    suits: Callable[[Site], bool]
+    """Whether a site that names no destinations gets this one."""
+    by_contact: bool = False
+    """A row is a customer, found by their contact details. Otherwise it is a device."""
+    is_ad_platform: bool = True
+    fewest: int = 0
+
+
+def hashed(text: Column) -> Column:
+    """A customer table may hold the hashes already."""
+    return F.when(text.rlike("^[0-9a-f]{64}$"), text).otherwise(F.sha2(text, 256))

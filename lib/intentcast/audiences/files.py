@@ -1,0 +1,89 @@
+"""The audience files: their rows as lines of CSV, the record of each, and writing them without collecting them."""
+
+import shutil
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+
+from pydantic import BaseModel
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.warehouse.change import Change
+from intentcast.warehouse.store import spark_uri
+
+EXPORTS = "exports"
+RECORD = "_exports.json"
+
+
+class Sent(BaseModel):
+    """One segment of one night, as it was exported to one destination."""
+
+    day: date
+    destination: str
+    segment: str
+    header: str
+    removal_header: str
+    people: int = 0
+    left_out: dict[str, int] = {}
+    needed: int = 0
+    """Set where there were too few people, and so there is no list."""
+    removed: int = 0
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.destination, self.segment
+
+    def path(self, removals: bool = False) -> Path:
+        return Path(EXPORTS, str(self.day), self.destination, self.segment + (".remove.csv" if removals else ".csv"))
+
+
+class Exports(BaseModel):
+    sent: list[Sent] = []
+    """In the order of sending."""
+
+    def last(self) -> dict[tuple[str, str], Sent]:
+        """What each destination should have now of each segment."""
+        return {one.key: one for one in self.sent}
+
+
+def csv_line(cells: Iterable[Column]) -> Column:
+    return F.concat_ws(",", *map(_cell, cells))
+
+
+def _cell(value: Column) -> Column:
+    text = F.regexp_replace(F.coalesce(value.cast("string"), F.lit("")), r"[\p{Cntrl}\u0085\u2028\u2029]", " ")
+    # A spreadsheet runs a cell that begins with one of these marks, and in many countries a cell begins after ";".
+    inert = F.regexp_replace(text, r"""(?:^|;)(?=[\s"]*[=+\-@])""", "$0'")
+    safe = F.when(text.rlike(r"^-?[\d.]+$"), text).otherwise(inert)
+    quoted = F.concat(F.lit('"'), F.replace(safe, F.lit('"'), F.lit('""')), F.lit('"'))
+    return F.when(safe.rlike('[",;]'), quoted).otherwise(safe)
+
+
+def of(sent: Iterable[Sent]) -> Column:
+    """Which rows of `_exported` belong to these."""
+    return F.concat_ws("/", "day", "destination", "segment").isin(
+        [f"{s.day}/{s.destination}/{s.segment}" for s in sent]
+    )
+
+
+def write_files(change: Change, rows: DataFrame, sent: list[Sent]) -> None:
+    """Stage each list and its removals, from their rows of `_exported`."""
+    parts, folder = ["day", "destination", "segment", "removed"], change.scratch()
+    lines = rows.where(of(sent)).select(
+        *parts, F.when(F.col("removed"), F.col("removal")).otherwise(F.col("line")).alias("text")
+    )
+    lines.repartition(*parts).distinct().sortWithinPartitions(*parts, "text").write.partitionBy(*parts).text(
+        spark_uri(folder)
+    )
+    for one in sent:
+        for removals, header in ((False, one.header), (True, one.removal_header)):
+            if one.needed and not removals:
+                change.remove(one.path())
+                continue
+            place = f"day={one.day}/destination={one.destination}/segment={one.segment}/removed={str(removals).lower()}"
+            with change.file(one.path(removals)).open("wb") as file:
+                file.write(f"{header}\n".encode())
+                for part in sorted((folder / place).glob("part-*")):
+                    with part.open("rb") as text:
+                        shutil.copyfileobj(text, file)

@@ -1,0 +1,30 @@
+"""Keeps e-mail addresses and phone numbers out of the warehouse, wherever a log has them."""
+
+from collections.abc import Collection
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.errors import CONTACT, EMAIL, PHONE
+
+# Far quicker than the whole patterns, and true of every text that they match.
+_MAY_HOLD_ONE = r"[@%+(]|\d[-. ]\d\d\d[-. ]\d"
+
+
+def private_id(text: Column) -> Column:
+    """An id that holds an address or a number becomes its SHA-256, so it still joins logs, orders and customers."""
+    return F.when(text.rlike(CONTACT), F.sha2(F.lower(text), 256)).otherwise(text)
+
+
+def masked(text: Column) -> Column:
+    return F.regexp_replace(F.regexp_replace(text, EMAIL, "(email)"), PHONE, "(phone)")
+
+
+def without_contacts(rows: DataFrame, ids: Collection[str], texts: Collection[str]) -> DataFrame:
+    suspect = F.col("suspect")
+    changes = {name: private_id(F.col(name)) for name in ids} | {name: masked(F.col(name)) for name in texts}
+    return (
+        rows.withColumn("suspect", F.concat_ws("\n", *ids, *texts).rlike(_MAY_HOLD_ONE))
+        .withColumns({name: F.when(suspect, changed).otherwise(F.col(name)) for name, changed in changes.items()})
+        .drop("suspect")
+    )

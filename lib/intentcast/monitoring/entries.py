@@ -1,0 +1,66 @@
+"""Counts each person once, from the night that they first entered a segment, and finds what they bought after it."""
+
+from datetime import date
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from intentcast.audiences.arms import CONTROL, TARGET
+from intentcast.monitoring.lift import Arm, Lift
+
+ANY_SEGMENT = "all segments"
+_ENTRY = ("outcome", "segment", "person_id", "day")
+
+
+def first_entries(members: DataFrame, earlier: DataFrame) -> DataFrame:
+    """Rows of `ENTRIES`, from a row for each person, segment and night, with their `arm` and `owners`.
+
+    Someone is not new if any of their devices has entered before, under whatever `person_id`.
+    """
+    pooled = members.withColumn("segment", F.explode(F.array("segment", F.lit(ANY_SEGMENT))))
+    rows = pooled.withColumn("is_new", F.lit(True)).unionByName(earlier.withColumn("is_new", F.lit(False)))
+    first = F.min("day").over(Window.partitionBy("outcome", "segment", "owner"))
+    return (
+        rows.withColumn("owner", F.explode("owners"))
+        .withColumn("first", first)
+        .where("is_new")
+        .groupBy(*_ENTRY, "arm", "owners")
+        .agg(F.min("first").alias("first"))
+        .where(F.col("first") == F.col("day"))
+    )
+
+
+def with_spending(entries: DataFrame, purchases: DataFrame, days: int) -> DataFrame:
+    """Add the first `bought_on` and the `revenue`, over so many days after entering. An order counts once."""
+    after = F.datediff("bought_on", "day").between(1, days)
+    orders = (
+        entries.select(*_ENTRY, F.explode("owners").alias("owner"))
+        .join(purchases, "owner", "inner")
+        .where(after)
+        .groupBy(*_ENTRY, "order")
+        .agg(F.min("bought_on").alias("bought_on"), F.max("value").alias("value"))
+    )
+    spent = orders.groupBy(*_ENTRY).agg(F.min("bought_on").alias("bought_on"), F.sum("value").alias("revenue"))
+    return entries.join(spent, list(_ENTRY), "left")
+
+
+def lifts(spending: DataFrame, until: date) -> dict[str, Lift]:
+    """By segment, for one outcome."""
+    revenue = F.coalesce("revenue", F.lit(0.0))
+    totals = spending.groupBy("segment", "arm").agg(
+        F.count("*").alias("people"),
+        F.count("bought_on").alias("buyers"),
+        F.sum(revenue).alias("revenue"),
+        F.sum(revenue * revenue).alias("squares"),
+        F.min("day").alias("since"),
+    )
+    rows = totals.collect()
+    arms = {(row.segment, row.arm): Arm(row.people, row.buyers, row.revenue, row.squares) for row in rows}
+    return {
+        name: Lift(
+            arms.get((name, TARGET), Arm()),
+            arms.get((name, CONTROL), Arm()),
+            (until - min(row.since for row in rows if row.segment == name)).days,
+        )
+        for name in {row.segment for row in rows}
+    }

@@ -1,0 +1,228 @@
+"""The morning report: what a night found, in the words of someone who knows no statistics."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+import numpy as np
+
+from intentcast.audiences.destinations import DESTINATIONS
+from intentcast.audiences.files import Sent
+from intentcast.audiences.sizes import Size
+from intentcast.audiences.wording import described
+from intentcast.config.site import Site
+from intentcast.logs.health import Health
+from intentcast.models.rule import UNFITTED
+from intentcast.monitoring.drift import ALL_SCORES, forecast_gains
+from intentcast.monitoring.findings import Findings
+from intentcast.monitoring.lift import Lift, Verdict
+from intentcast.monitoring.night import Night
+from intentcast.monitoring.summary import extra, has_revenue, percent
+from intentcast.reports import charts
+from intentcast.reports.charts import Chart
+from intentcast.reports.page import TEMPLATES
+from intentcast.scoring.phrases import CONTEXT, NOT_KNOWN
+from intentcast.warehouse.manifest import DayCounts
+
+REPORTS = "reports"
+_CHARTED_NIGHTS = 28
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    lines: Sequence[str] = ()
+    tone: str = ""
+    """`good`, `quiet` or `bad`."""
+    label: str = ""
+    shares: Mapping[str, float] = field(default_factory=dict)
+    chart: Chart | None = None
+
+
+@dataclass(frozen=True)
+class Morning:
+    site: Site
+    day: date
+    nights: Mapping[date, Night]
+    findings: Mapping[str, Findings]
+    feed: Mapping[date, DayCounts]
+    health: Health
+    sent: Sequence[Sent]
+    warnings: Sequence[str]
+
+    def html(self) -> str:
+        return TEMPLATES.get_template("morning.html").render(report=self, percent=percent)
+
+    @property
+    def title(self) -> str:
+        return f"Audiences for {self.day + timedelta(days=1):%A} {_date(self.day + timedelta(days=1))}"
+
+    @property
+    def subtitle(self) -> str:
+        return f"From the site's visits up to the end of {_date(self.day)} {self.day.year}."
+
+    @property
+    def sizes(self) -> dict[str, Size]:
+        return self.nights[self.day].sizes
+
+    def _of(self, outcome: str, title: str) -> str:
+        return f"{title} ({outcome})" if self.site.outcomes else title
+
+    def today(self) -> Iterator[Card]:
+        if self.health.stops:
+            yield Card("Take care: yesterday's logs look incomplete", self.health.stops, "bad")
+        for outcome, findings in self.findings.items():
+            if findings.alarms():
+                lines = ["The lists below may be less sharp than they were. The last section says why."]
+                yield Card(self._of(outcome, "Ask the data team to retrain the model"), lines, "bad")
+        segments = self.site.enabled_segments
+        for name in sorted(segments, key=lambda name: (segments[name].use != "target", segments[name].priority or 0)):
+            segment, size = segments[name], self.sizes[name]
+            targets = segment.use == "target"
+            advice = segment.advice or ("target them" if targets else "leave them out of campaigns")
+            tone = "good" if targets and size.people else "quiet"
+            yield Card(_sentence(advice) if size.people else "Nothing to do", [self._headcount(size)], tone, name)
+
+    def _headcount(self, size: Size) -> str:
+        if not size.people:
+            return f"With {size.too_small:,} people it is too small to use." if size.too_small else "Nobody is in it."
+        text = f"{_people(size.people - size.control)}, and {size.control:,} more held back for comparison."
+        if size.expected:
+            odds = float(f"{size.people / size.expected:.2g}")
+            text += f" About 1 in {odds:,.0f} is expected to buy within {self.site.features.horizon_days} days."
+        return text
+
+    def uploads(self) -> Iterator[Card]:
+        def line(one: Sent) -> str:
+            listed = _people(one.people) + (f", of the {one.needed:,} needed, so no file" if one.needed else "")
+            left = ", ".join(f"{count:,} {why}" for why, count in one.left_out.items())
+            return f"{one.segment}: {listed}; {one.removed:,} to remove." + (f" Left out: {left}." if left else "")
+
+        for name in dict.fromkeys(one.destination for one in self.sent):
+            own = [one for one in self.sent if one.destination == name]
+            yield Card(_sentence(DESTINATIONS[name].title), [line(one) for one in own], label=str(own[0].path().parent))
+
+    def size_rows(self) -> Iterator[list[str]]:
+        before = self.nights.get(self.day - timedelta(days=1), Night()).sizes
+        for name, size in self.sizes.items():
+            change = [f"{size.people - before[name].people:+,}", f"{size.new:,}"] if name in before else ["", "all"]
+            yield [name, f"{size.people:,}", *change]
+
+    def size_chart(self) -> Chart:
+        recent = {day: night.sizes for day, night in self.nights.items() if (self.day - day).days < _CHARTED_NIGHTS}
+        # The lists to leave alone are several times larger, and would flatten the others.
+        shown = [name for name, one in self.site.enabled_segments.items() if one.use == "target"]
+        if len(recent) < 2 or not shown:
+            return charts.bars("People in each segment", {name: size.people for name, size in self.sizes.items()}, "")
+        lines = {name: {day: sizes[name].people for day, sizes in recent.items() if name in sizes} for name in shown}
+        return charts.by_day("The segments to target, night by night", lines, "People")
+
+    def who(self) -> Iterator[Card]:
+        for name, segment in self.site.enabled_segments.items():
+            size = self.sizes[name]
+            less = f" Left out: anyone in {' or '.join(segment.exclude)}." if segment.exclude else ""
+            lines = [f"{_sentence(described(segment))}.{less}"]
+            firsts: dict[str, str] = {}
+            for trait, count in size.traits.items():
+                label, _, value = trait.partition("=")
+                if value not in NOT_KNOWN:
+                    phrase = CONTEXT[label](value).replace("is ", "are ", 1).replace("has ", "have ", 1)
+                    firsts.setdefault(label, f"{percent(count / size.people)} {phrase}")
+            lines += [f"{', '.join(firsts.values())}."] * bool(firsts)
+            yield Card(name, lines, shares={kind: n / size.people for kind, n in list(size.kinds.items())[:5]})
+
+    def gains(self) -> Iterator[Card]:
+        horizon = self.site.features.horizon_days
+        for outcome, findings in self.findings.items():
+            pooled = findings.hindsight and findings.hindsight.pooled
+            if pooled and pooled.part.has_an_auc:
+                tenth, curve = pooled.ranks.top_tenth, pooled.ranks.curves()
+                nights = " to ".join(dict.fromkeys(_date(pooled.nights[place]) for place in (0, -1)))
+                title = f"The top tenth holds {tenth.value:.0%} of buyers"
+                text = (
+                    f"Of the people scored on {nights}, {pooled.part.buyers:,} bought within {horizon} days. Allowing "
+                    f"for luck, the share is between {tenth.low:.0%} and {tenth.high:.0%}. Someone who bought on "
+                    "their first visit could not be scored, and is not counted."
+                )
+                chart = charts.gains("Buyers found", curve["everyone"], curve["buyers"], "what happened")
+            else:
+                text = f"It can be measured once ten scored people have bought and their {horizon} days are over."
+                title, chart = "Too early to say how well the ranking works", None
+                if findings.served.model != UNFITTED and ALL_SCORES in findings.served.profile:
+                    everyone, buyers = forecast_gains(findings.served.profile)
+                    title = f"The top tenth should hold {np.interp(0.1, everyone, buyers):.0%} of buyers"
+                    text = f"This is the model's own forecast. {text}"
+                    chart = charts.gains("Buyers expected", everyone, buyers, "the model's forecast")
+            yield Card(self._of(outcome, title), [text], chart=chart)
+
+    def lifts(self) -> Iterator[Card]:
+        tones = {Verdict.RAISES: "good", Verdict.LOWERS: "bad"}
+        for outcome, findings in self.findings.items():
+            for name, lift in findings.lifts.items():
+                verdict = findings.verdict(lift)
+                lines = [] if verdict is Verdict.ONE_ARM else list(_lift_lines(lift))
+                lines += [f"{_sentence(findings.wait(lift))}."] * (verdict is Verdict.TOO_EARLY)
+                label = name if name in self.sizes else self._of(outcome, name)
+                yield Card(_sentence(verdict), lines, tones.get(verdict, "quiet"), label)
+
+    def checks(self) -> Iterator[Card]:
+        counts, health = self.feed.get(self.day, DayCounts()), self.health
+        usual = f", where {health.usual_events:,.0f} are usual" if health.usual_events else ""
+        lines = [
+            f"Yesterday had {counts.events:,} events{usual}, and {counts.purchases + counts.orders:,} purchases. "
+            f"{sum(counts.rejected.values()):,} more rows were set aside as robots, repeats or faults.",
+            *health.stops,
+            *health.warnings,
+        ]
+        state = "look incomplete" if health.stops else "need a look" if health.warnings else "look normal"
+        chart = (
+            charts.by_day("Events each day", {"": {day: n.events for day, n in self.feed.items()}}, "")
+            if self.feed
+            else None
+        )
+        yield Card(
+            f"The logs {state}", lines, "bad" if health.stops else "quiet" if health.warnings else "good", chart=chart
+        )
+
+        for outcome, findings in self.findings.items():
+            served, alarms = findings.served, findings.alarms()
+            learnt = f"It learnt from the logs up to {_date(served.last_day)}." if served.last_day else ""
+            if findings.is_rule:
+                title = "A simple rule ranks visitors for now"
+                learnt = f"It goes by recent visits, page views and carts, until a model beats it. {learnt}"
+            else:
+                title = "The model shows no sign of trouble"
+            title = "The model needs retraining" if alarms else title
+            tone = "bad" if alarms else "quiet" if findings.is_rule else "good"
+            yield Card(self._of(outcome, title), [learnt, *alarms], tone, f"version {served.version}")
+
+    @property
+    def notes(self) -> list[str]:
+        return [text for text in self.warnings if text not in self.health.warnings]
+
+
+def _lift_lines(lift: Lift) -> Iterator[str]:
+    target, control = lift.target, lift.control
+    yield (
+        f"{percent(target.rate().value)} of the targeted bought ({target.buyers:,} of {target.people:,}), and "
+        f"{percent(control.rate().value)} of those held back ({control.buyers:,} of {control.people:,})."
+    )
+    if control.buyers:
+        relative = lift.relative()
+        bounds = f"{relative.low:+.0%} and {relative.high:+.0%}"
+        yield f"That is a lift of {relative.value:+.0%}. Allowing for luck, it is between {bounds}."
+    if control.buyers and has_revenue(lift):
+        money = extra(lift.revenue, lift)
+        yield f"In revenue it is {money.value:+,.0f}, between {money.low:+,.0f} and {money.high:+,.0f}."
+
+
+def _date(day: date) -> str:
+    return f"{day.day} {day:%B}"
+
+
+def _people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,31 @@
+"""What a night leaves for later reports: counts alone, so that none has to read its tables again."""
+
+from datetime import date
+
+from pydantic import BaseModel
+
+from intentcast.audiences.sizes import Size
+
+NIGHTS = "_nights"
+
+Profile = dict[str, dict[int, int]]
+"""For each input and for the scores, how many people fell in each bin."""
+
+
+class Served(BaseModel):
+    """The `visitor` model of one outcome."""
+
+    version: int
+    model: str
+    last_day: date | None = None
+    tested_auc: float | None = None
+    profile: Profile = {}
+
+
+class Night(BaseModel):
+    sizes: dict[str, Size] = {}
+    served: dict[str, Served] = {}
+
+
+def night_file(day: date) -> str:
+    return f"{NIGHTS}/{day}.json"

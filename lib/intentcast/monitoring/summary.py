@@ -1,0 +1,92 @@
+"""Findings as `monitor` gives them: tables for the terminal, and metrics for MLflow."""
+
+import math
+
+from intentcast.monitoring.accuracy import Accuracy
+from intentcast.monitoring.findings import Findings
+from intentcast.monitoring.lift import Arm, Lift, Verdict
+from intentcast.reports.page import Table
+from intentcast.training.figures import Estimate
+from intentcast.training.summary import with_bounds
+
+
+def percent(share: float) -> str:
+    """Two digits that matter, however small the share."""
+    if not math.isfinite(share):
+        return ""
+    return f"{share:.{max(0, 1 - math.floor(math.log10(100 * share))) if share > 0 else 0}%}"
+
+
+def relative_lift(lift: Lift) -> str:
+    """Empty until someone in control has bought, since nothing can be so many times none."""
+    return f"{lift.relative():+.0%}" if math.isfinite(lift.relative().value) else ""
+
+
+def accuracy_table(findings: Findings) -> Table:
+    def row(name: str, one: Accuracy) -> list[str]:
+        ratio = one.predicted_over_actual
+        figures = [f"{one.auc:.3f}", f"{ratio:.2f}" if ratio else "", f"{one.ranks.top_tenth:.0%}"]
+        return [name, f"{one.part.examples:,}", f"{one.part.buyers:,}", *(figures if one.part.has_an_auc else [""] * 3)]
+
+    assert findings.hindsight
+    return Table(
+        ("Night", "Scores", "Buyers", "AUC", "Predicted over actual", "Buyers in the top tenth"),
+        [*(row(str(one.nights[0]), one) for one in findings.hindsight.by_night), row("All", findings.hindsight.pooled)],
+    )
+
+
+def conversion_table(findings: Findings) -> Table:
+    def bought(arm: Arm) -> str:
+        return f"{arm.buyers:,} of {arm.people:,}" + (f" ({percent(arm.rate().value)})" if arm.people else "")
+
+    def verdict(lift: Lift) -> str:
+        found = findings.verdict(lift)
+        return f"{found}: {findings.wait(lift)}" if found is Verdict.TOO_EARLY else found
+
+    return Table(
+        ("Segment", "Target bought", "Control bought", "Lift", "Verdict"),
+        [
+            (name, bought(lift.target), bought(lift.control), relative_lift(lift), verdict(lift))
+            for name, lift in findings.lifts.items()
+        ],
+    )
+
+
+def revenue_table(findings: Findings) -> Table:
+    def row(name: str, lift: Lift) -> list[str]:
+        arms = [f"{arm.revenue:,.0f} ({arm.revenue_a_person:,.2f})" for arm in (lift.target, lift.control)]
+        return [name, *arms, f"{lift.revenue:+,.2f}", f"{extra(lift.revenue, lift):+,.0f}"]
+
+    return Table(
+        ("Segment", "Target revenue (each)", "Control revenue (each)", "Difference, each", "Extra revenue"),
+        [row(name, lift) for name, lift in findings.lifts.items() if has_revenue(lift)],
+    )
+
+
+def has_revenue(lift: Lift) -> bool:
+    return lift.revenue.high > lift.revenue.low
+
+
+def extra(each: Estimate, lift: Lift) -> Estimate:
+    """A difference for each person, over all who were targeted."""
+    return Estimate(*(value * lift.target.people for value in each))
+
+
+def metrics(findings: Findings) -> dict[str, float]:
+    estimates: dict[str, Estimate] = {}
+    counts = {"alarms": float(len(findings.alarms()))}
+    counts |= {f"drift/{name.replace(' ', '_')}": index for name, index in findings.drift.items()}
+    if findings.hindsight:
+        pooled = findings.hindsight.pooled
+        for name, one in {"live": pooled, **{f"live/{n.nights[0]}": n for n in findings.hindsight.by_night}}.items():
+            estimates |= {f"{name}/auc": one.auc, f"{name}/top_tenth": one.ranks.top_tenth}
+            if ratio := one.predicted_over_actual:
+                estimates[f"{name}/predicted_over_actual"] = ratio
+            counts |= {f"{name}/scores": one.part.examples, f"{name}/buyers": one.part.buyers}
+    for segment, lift in findings.lifts.items():
+        name = f"lift/{segment.replace(' ', '-')}"
+        estimates |= {f"{name}/relative": lift.relative(), f"{name}/difference": lift.difference}
+        estimates[f"{name}/revenue_difference"] = lift.revenue
+        for side, arm in (("target", lift.target), ("control", lift.control)):
+            counts |= {f"{name}/{side}_{key}": getattr(arm, key) for key in ("people", "buyers", "revenue")}
+    return counts | with_bounds(estimates)

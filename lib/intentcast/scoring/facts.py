@@ -1,0 +1,204 @@
+"""The things about an example that can be said in plain words, each with the example as it would be without it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from intentcast.features.question import Question
+from intentcast.logs.kinds import ORDER
+from intentcast.models.inputs.raw import Words, column, list_owners
+from intentcast.models.inputs.sequences import Steps
+from intentcast.schemas import Target
+from intentcast.scoring import edits, phrases
+from intentcast.scoring.edits import DAY, with_columns
+
+# Of each example, the latest so many are tried.
+_EVENTS, _PAGES, _CATEGORIES = 8, 5, 2
+_SKIMMING_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Asked:
+    question: Question
+    target: Target
+    outcome: str
+    morning: date
+    """The day on which the reasons are read, which "yesterday" is counted from."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    rows: np.ndarray
+    """The example that each is about."""
+    kinds: np.ndarray | str
+    """Such as "added to the cart". People can be counted by these."""
+    texts: np.ndarray
+    """Such as "added to the cart yesterday"."""
+    without: pa.Table
+
+
+def facts_of(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    for find in (_events, _carts, _outcomes, _pages, _categories, _page_views, _minutes, _visits, _recency, _context):
+        yield from find(examples, asked)
+    yield from _attributes(examples)
+
+
+def _each(name: Callable[..., str], values: np.ndarray) -> np.ndarray:
+    """Words each distinct value once."""
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    return np.array([name(value) for value in distinct], object)[codes]
+
+
+def _when(examples: pa.Table, age: np.ndarray, asked: Asked) -> np.ndarray:
+    morning = (asked.morning - date(1970, 1, 1)).days
+    # The clock has whole seconds, and a visitor's cut is the day's last microsecond.
+    then = np.minimum(column(examples, "clock"), column(examples, "clock") + 1 - age)
+    return _each(phrases.days_ago, morning - np.floor(then / DAY))
+
+
+def _newest(examples: pa.Table, steps: np.ndarray) -> np.ndarray:
+    """The age of the latest of these steps, and NaN for an example that has none."""
+    age = np.full(len(examples), np.nan)
+    np.fmin.at(age, list_owners(examples, "step_ages")[steps], edits.ages(examples)[steps])
+    return age
+
+
+def _traits(examples: pa.Table, label: str, most: int, skipped: tuple[str, ...] = ()) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and values of each example's first traits with this label. They stand newest first."""
+    words, owners = Words.of(examples, "traits"), list_owners(examples, "traits")
+    values = np.array([word.partition("=")[2] for word in words.distinct], object)
+    has = words.mapped(lambda word: word.startswith(f"{label}=") and word.partition("=")[2] not in skipped, bool)
+    rows, codes = owners[has], words.codes[has]
+    early = np.arange(len(rows)) - np.searchsorted(rows, rows) < most
+    return rows[early], values[codes[early]]
+
+
+def _without_events(examples: pa.Table, names: tuple[str, ...], asked: Asked) -> pa.Table:
+    kept = ~edits.among(examples, "traits", tuple(f"did={name}" for name in names))
+    examples = edits.with_items(examples, "traits", edits.items(examples, "traits"), kept)
+    return edits.without_steps(examples, edits.among(examples, "step_events", names), asked.question.meaning)
+
+
+def _events(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    meaning = asked.question.meaning
+    outcomes = () if meaning.outcome_categories else (*meaning.outcome_events, *[ORDER] * meaning.with_orders)
+    rows, names = _traits(examples, "did", _EVENTS, (*meaning.page_views, *meaning.carts, *outcomes, *phrases.PLUMBING))
+    if len(rows):
+        some, kinds = examples.take(rows), _each(phrases.event, names)
+        steps = edits.matching(some, "step_events", names)
+        without = edits.without_steps(edits.without_trait(some, "did=" + names), steps, meaning)
+        yield Facts(rows, kinds, kinds + _when(some, _newest(some, steps), asked), without)
+
+
+def _carts(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    if len(rows := np.flatnonzero(column(examples, "carts") > 0)):
+        some, carts = examples.take(rows), asked.question.meaning.carts
+        without = with_columns(
+            _without_events(some, carts, asked), carts=0, carts_week=0, carts_day=0, seconds_since_cart=np.nan
+        )
+        kind = phrases.cart(carts)
+        yield Facts(rows, kind, kind + _when(some, column(some, "seconds_since_cart"), asked), without)
+
+
+def _outcomes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    if len(rows := np.flatnonzero(column(examples, "purchases") > 0)):
+        some, did = examples.take(rows), phrases.outcome(asked.outcome)
+        without = _without_events(some, (*asked.question.meaning.outcome_events, ORDER), asked)
+        texts = did + _when(some, column(some, "seconds_since_purchase"), asked)
+        yield Facts(rows, f"{did} before", texts, with_columns(without, purchases=0, seconds_since_purchase=np.nan))
+
+
+def _pages(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    rows, names = _traits(examples, "saw", _PAGES)
+    if len(rows):
+        some, kinds = examples.take(rows), _each(phrases.page, names)
+        age = _newest(some, edits.matching(some, "step_pages", names))
+        without = edits.unrecognised(edits.unrecognised(some, "step_pages", names), "traits", names, "saw=")
+        yield Facts(rows, kinds, kinds + _when(some, age, asked), without)
+
+
+def _categories(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    words = Words.of(examples, "step_categories")
+    seen = pd.DataFrame({"row": list_owners(examples, "step_categories"), "code": words.codes})
+    latest = seen[words.mapped(bool, bool)].drop_duplicates(keep="last").groupby("row").tail(_CATEGORIES)
+    if len(rows := latest.row.to_numpy()):
+        some, names = examples.take(rows), np.array(words.distinct, object)[latest.code]
+        age, kinds = _newest(some, edits.matching(some, "step_categories", names)), "looked at " + names
+        yield Facts(rows, kinds, kinds + _when(some, age, asked), edits.unrecognised(some, "step_categories", names))
+
+
+def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    """Against having viewed only the last."""
+    if len(rows := np.flatnonzero(column(examples, "page_views") >= 3)):
+        some, meaning = examples.take(rows), asked.question.meaning
+        views = edits.among(some, "step_events", meaning.page_views)
+        earlier = views & (edits.ages(some) > _newest(some, views)[list_owners(some, "step_ages")])
+        counts = ("page_views", "page_views_week", "page_views_day", "pages")
+        without = with_columns(
+            edits.without_steps(some, earlier, meaning), **{name: column(some, name).clip(0, 1) for name in counts}
+        )
+        texts = _each("viewed {:,.0f} pages".format, column(some, "page_views"))
+        yield Facts(rows, "viewed several pages", texts, without)
+
+
+def _minutes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    """Against having skimmed the same pages."""
+    longest = asked.question.gap.total_seconds()
+    steps = Steps.of(examples)
+    minutes = np.bincount(steps.owners, steps.gaps * (steps.gaps <= longest)) // 60
+    if len(rows := np.flatnonzero(minutes >= 2)):
+        some = examples.take(rows)
+        steps = Steps.of(some)
+        saved = np.cumsum((steps.gaps <= longest) * (steps.gaps - _SKIMMING_SECONDS).clip(0))
+        later = saved[np.arange(len(saved)) + steps.steps_back] - saved
+        shorter = {
+            name: column(some, name) - later[steps.starts] for name in ("sequence_seconds", "seconds_since_first")
+        }
+        without = with_columns(edits.with_items(some, "step_ages", pa.array(steps.ages - later)), **shorter)
+        yield Facts(rows, "took their time", _each("spent {:,.0f} minutes on the site".format, minutes[rows]), without)
+
+
+def _visits(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    if len(rows := np.flatnonzero(column(examples, "earlier_visits") > 0)):
+        some = examples.take(rows)
+        first = np.minimum(column(some, "seconds_since_first"), column(some, "seconds_since_event") + 600)
+        without = with_columns(
+            some, earlier_visits=0, active_days=1, devices=1, seconds_between_visits=np.nan, seconds_since_first=first
+        )
+        yield Facts(
+            rows, "came back", _each("visited {:,.0f} times".format, column(some, "earlier_visits") + 1), without
+        )
+
+
+def _recency(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    """Against having done all the same half a look-back earlier."""
+    shift = asked.question.lookback_days * DAY / 2
+    rows = np.flatnonzero(column(examples, "seconds_since_event") < shift)
+    if asked.target is Target.VISITOR and len(rows):
+        some = examples.take(rows)
+        older = {name: column(some, name) + shift for name in some.column_names if name.startswith("seconds_since")}
+        spans = {"day": DAY, "week": 7 * DAY}
+        none = {f"{kind}_{span}": 0.0 for kind in ("page_views", "carts") for span in spans if spans[span] <= shift}
+        without = with_columns(edits.with_items(some, "step_ages", pa.array(edits.ages(some) + shift)), **older, **none)
+        texts = "visited" + _when(some, column(some, "seconds_since_event"), asked)
+        yield Facts(rows, "visited recently", texts, without)
+
+
+def _context(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    for label, phrase in phrases.CONTEXT.items():
+        rows, values = _traits(examples, label, 1, phrases.NOT_KNOWN)
+        if len(rows):
+            texts = _each(phrase, values)
+            yield Facts(rows, texts, texts, edits.without_trait(examples.take(rows), f"{label}=" + values))
+
+
+def _attributes(examples: pa.Table) -> Iterator[Facts]:
+    if len(rows := list_owners(examples, "attributes")):
+        whole = np.asarray(edits.items(examples, "attributes"))
+        names, values = (_each(lambda text, part=part: text.partition("=")[part], whole) for part in (0, 2))
+        without = edits.unrecognised(examples.take(rows), "attributes", values, names + "=")
+        yield Facts(rows, "their " + names, names + " is " + values, without)

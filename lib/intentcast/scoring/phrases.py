@@ -1,0 +1,68 @@
+"""The words in which reasons are given."""
+
+import math
+import re
+from collections.abc import Callable
+
+PLUMBING = ("session_start", "first_visit", "user_engagement", "page_ping", "identify", "alias", "group")
+"""Events that a tracker sends by itself. They tell a marketer nothing."""
+NOT_KNOWN = ("<Other>", "(other)")
+
+_EVENTS = {
+    "viewitem productview productviewed": "looked at a product",
+    "viewitemlist listview productlistviewed": "browsed a list of products",
+    "selectitem listclick productclicked": "picked a product from a list",
+    "viewcart cartviewed": "opened the cart",
+    "removefromcart productremoved": "took something out of the cart",
+    "addtowishlist fav productaddedtowishlist": "saved a product for later",
+    "begincheckout checkoutstarted checkoutstep": "began the checkout",
+    "addshippinginfo": "gave a delivery address",
+    "addpaymentinfo paymentinfoentered": "gave payment details",
+    "viewpromotion promoview promotionviewed": "saw a promotion",
+    "selectpromotion promoclick promotionclicked": "clicked a promotion",
+    "search viewsearchresults productssearched": "searched the site",
+    "scroll": "read to the end of a page",
+    "click linkclick": "followed a link",
+    "login signedin": "logged in",
+    "signup signedup": "signed up",
+    "purchase order buy transaction ordercompleted": "placed an order",
+}
+_BY_NAME = {name: phrase for names, phrase in _EVENTS.items() for name in names.split()}
+_CHANNELS = {
+    "(none)": "came directly",
+    "organic": "came from a search engine",
+    "cpc": "came from a paid ad",
+    "referral": "came from another site",
+    "email": "came from an e-mail",
+    "social": "came from social media",
+}
+
+CONTEXT: dict[str, Callable[[str], str]] = {
+    "logged_in": lambda _: "has logged in",
+    "channel": lambda name: _CHANNELS.get(name.lower(), f'came by "{name}"'),
+    "device": lambda name: f"is on {name}",
+    "country": lambda name: f"is in {name}",
+}
+
+
+def event(name: str) -> str:
+    return _BY_NAME.get(re.sub("[^a-z]", "", name.lower()), f'did "{name.replace("_", " ")}"')
+
+
+def cart(names: tuple[str, ...]) -> str:
+    """An insurer's cart may be a started quote."""
+    is_a_cart = any(re.search("cart|basket|bag|added", name.lower()) for name in names)
+    return "added to the cart" if is_a_cart else event(names[0])
+
+
+def outcome(name: str) -> str:
+    return "bought" if name == "purchase" else f'reached "{name.replace("_", " ")}"'
+
+
+def page(name: str) -> str:
+    return "saw the home page" if name == "/" else f"saw {name}"
+
+
+def days_ago(days: float) -> str:
+    """With the space before it. Empty where the day is not known."""
+    return "" if math.isnan(days) else " yesterday" if days <= 1 else f" {days:.0f} days ago"

@@ -1,0 +1,58 @@
+"""Why a model gave an example its score: the facts without which that same model scores it lowest."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
+from scipy.special import logit
+
+from intentcast.models.bundle import Bundle, Model
+from intentcast.schemas import FEATURES
+from intentcast.scoring.facts import Asked, facts_of
+from intentcast.scoring.score import open_on_executor
+
+MOST_REASONS = 3
+# A fact that moves the odds by under a twentieth is no reason.
+_LEAST_DROP = 0.05
+_EXAMPLES_AT_ONCE = 2000
+
+
+def with_reasons(examples: DataFrame, bundle: Bundle, asked: Asked, keep: Sequence[str]) -> DataFrame:
+    """The columns in `keep`, `reasons` with the strongest first, and their `kinds`."""
+    schema = StructType(list(examples.select(*keep).schema))
+    for name in ("reasons", "kinds"):
+        schema = schema.add(name, examples.schema["traits"].dataType)
+    return examples.select(*keep, *FEATURES.names).mapInArrow(partial(_explain, bundle, asked, list(keep)), schema)
+
+
+def _explain(
+    bundle: Bundle, asked: Asked, keep: list[str], batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for start in range(0, len(batch), _EXAMPLES_AT_ONCE):
+            part = batch.slice(start, _EXAMPLES_AT_ONCE)
+            texts, kinds = reasons(open_on_executor(bundle), pa.table(part.select(FEATURES.names)), asked)
+            yield part.select(keep).append_column("reasons", texts).append_column("kinds", kinds)
+
+
+def reasons(model: Model, examples: pa.Table, asked: Asked) -> tuple[pa.Array, pa.Array]:
+    """For each example, the list of its reasons and the list of their kinds."""
+    facts = list(facts_of(examples, asked))
+    rows = np.concatenate([np.zeros(0, int), *(some.rows for some in facts)])
+    texts = np.concatenate([[], *(some.texts for some in facts)], dtype=object)
+    kinds = np.concatenate([[], *(np.full(len(some.rows), some.kinds, object) for some in facts)], dtype=object)
+
+    together = pa.concat_tables([one.cast(FEATURES) for one in (examples, *(some.without for some in facts))])
+    scores = logit(model.predict(together).clip(1e-12, 1 - 1e-12))
+    # Rounding keeps the last digits of a float, which vary with the batch, from deciding between equals.
+    drops = (scores[rows] - scores[len(examples) :]).round(4)
+
+    order = np.lexsort((-drops, rows))
+    order = order[drops[order] >= _LEAST_DROP]
+    chosen = order[np.arange(len(order)) - np.searchsorted(rows[order], rows[order]) < MOST_REASONS]
+    ends = np.searchsorted(rows[chosen], np.arange(len(examples) + 1)).astype(np.int32)
+    first, second = (pa.ListArray.from_arrays(ends, pa.array(words[chosen], pa.string())) for words in (texts, kinds))
+    return first, second

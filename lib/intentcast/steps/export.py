@@ -1,0 +1,158 @@
+"""`export`: a night's segments as audience files, each with a list of those to remove since the last export."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.audiences import files
+from intentcast.audiences.contacts import normalised
+from intentcast.audiences.destinations import DESTINATIONS
+from intentcast.audiences.files import Exports, Sent, csv_line
+from intentcast.audiences.reach import device_consent, left_out, without_shared
+from intentcast.console import say, show_table
+from intentcast.errors import UserError, listing, nearest
+from intentcast.features.owners import with_owners
+from intentcast.logs.customers import CONTACT_DETAILS, read_contacts
+from intentcast.schemas import EVENTS, EXPORTED, SEGMENTS
+from intentcast.sessions.sessionize import days_around
+from intentcast.spark import union
+from intentcast.steps.context import Run
+from intentcast.steps.history import History
+from intentcast.warehouse.change import Change, changing
+
+_KEY = ["destination", "segment", "key"]
+
+
+def export(run: Run, day: date | None = None, to: Sequence[str] = (), segments: Sequence[str] = ()) -> list[Sent]:
+    with changing(run.warehouse) as change:
+        return stage_exports(run, change, run.published(day), to, segments)
+
+
+def stage_exports(
+    run: Run, change: Change, day: date, to: Sequence[str] = (), segments: Sequence[str] = ()
+) -> list[Sent]:
+    site, record = run.site, run.warehouse.record(files.RECORD, Exports)
+    to = list(dict.fromkeys(to or site.export.to or [name for name, one in DESTINATIONS.items() if one.suits(site)]))
+    sent = _planned(run, day, to, segments, record)
+    with run.step(f"Exporting {day}"):
+        reached = _reached(run, change, day, to, {one.segment for one in sent})
+        rows = change.spill(union([_rows_for(run, name, reached) for name in to]).where(files.of(sent)))
+        _count(run, rows, sent)
+        listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
+        listed = listed.drop("left_out").withColumn("removed", F.lit(False))
+
+        ledger = change.spill(listed.unionByName(_removals(run, day, listed, sent, record)))
+        removed = ledger.where("removed").groupBy("destination", "segment").agg(F.count_distinct("key"))
+        counts = {(destination, segment): count for destination, segment, count in removed.collect()}
+        for one in sent:
+            one.removed = counts.get(one.key, 0)
+
+        others = run.warehouse.read(run.spark, EXPORTED, [day]).where(~files.of(sent))
+        change.write(EXPORTED, [day], ledger.unionByName(others))
+        files.write_files(change, ledger, sent)
+        record.sent = [one for one in record.sent if one.path() not in {new.path() for new in sent}] + sent
+        change.put(files.RECORD, record)
+    _show(run, sent)
+    return sent
+
+
+def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record: Exports) -> list[Sent]:
+    site, known = run.site, list(run.site.enabled_segments)
+    # A segment that is gone from the settings is still on the platforms, until its removals have been exported.
+    gone = [one.key for one in record.last().values() if one.segment not in known and one.people and not one.needed]
+    for name in set(segments) - {*known, *(segment for _, segment in gone)}:
+        raise UserError(f'There is no segment "{name}". Did you mean "{nearest(name, known or [name])}"?')
+    sent = []
+    for name in to:
+        destination = DESTINATIONS[name]
+        if destination.by_contact and site.customers is None:
+            raise UserError(
+                f"{destination.title} finds people by e-mail address or phone number, and there is no customer table.\n"
+                "Add [customers] to the settings, or export to ga4 or csv."
+            )
+        # Spark's columns can be built only once it has started.
+        assert run.spark
+        header, removal_header = (",".join(cells(site.export)) for cells in (destination.cells, destination.removal))
+        wanted = segments or [*(site.export.segments or known), *(segment for other, segment in gone if other == name)]
+        sent += [
+            Sent(day=day, destination=name, segment=segment, header=header, removal_header=removal_header)
+            for segment in dict.fromkeys(wanted)
+        ]
+    return sent
+
+
+def _reached(run: Run, change: Change, day: date, to: list[str], segments: set[str]) -> DataFrame:
+    """The members, with their user and all that is known of their consent now, however old the night is."""
+    site, spark, zone = run.site, run.spark, run.question.zone
+    newest = max(run.warehouse.days(EVENTS))
+    history = History(run, change, day)
+    members = run.warehouse.read(spark, SEGMENTS, [day]).where(
+        F.col("segment").isin(sorted(segments & set(site.enabled_segments)))
+    )
+    members = with_owners(members, history.people, zone).withColumnRenamed("linked_user", "user_id")
+    since = days_around([day], run.question.lookback_days - 1, (newest - day).days)
+    members = members.join(device_consent(run.warehouse.read(spark, EVENTS, since)), "visitor_id", "left")
+
+    if not (site.customers and any(DESTINATIONS[name].is_ad_platform for name in to)):
+        return members.withColumn("consent", F.lit(None).cast("boolean"))
+    users = history.people.where(F.col("until").isNull()).select("user_id", "person_id").distinct()
+    contacts = normalised(read_contacts(spark, site), site.customers.phone_country)
+    contacts = without_shared(contacts, users, site.segments, site.export).select("user_id", "barred", *CONTACT_DETAILS)
+    return members.join(contacts, "user_id", "left")
+
+
+def _rows_for(run: Run, name: str, reached: DataFrame) -> DataFrame:
+    """Contact details go no further than this: a row keeps their hashes, and only if it is to be sent."""
+    destination, settings = DESTINATIONS[name], run.site.export
+    why = left_out(destination, run.site.segments, settings)
+    line, removal = (
+        F.when(why.isNull(), csv_line(c(settings).values())) for c in (destination.cells, destination.removal)
+    )
+    return reached.select(
+        *("day", "segment", "visitor_id", "person_id", "user_id"),
+        F.lit(name).alias("destination"),
+        (line if destination.by_contact else F.col("visitor_id")).alias("key"),
+        line.alias("line"),
+        removal.alias("removal"),
+        why.alias("left_out"),
+    )
+
+
+def _count(run: Run, rows: DataFrame, sent: list[Sent]) -> None:
+    """A person counts as sent if any of their devices is. Two customers with the same details are one to a platform."""
+    people = rows.groupBy("destination", "segment", "person_id").agg(
+        F.min(F.coalesce("left_out", F.lit(""))).alias("why"), F.min("line").alias("line")
+    )
+    counted = people.groupBy("destination", "segment", "why").agg(F.count("*"), F.count_distinct("line")).collect()
+    for one in sent:
+        own = {why: counts for destination, segment, why, *counts in counted if (destination, segment) == one.key}
+        one.people = own.pop("", [0, 0])[1]
+        one.left_out = dict(Counter({why: counts[0] for why, counts in sorted(own.items())}).most_common())
+        segment = run.site.all_segments.get(one.segment)
+        least = max(DESTINATIONS[one.destination].fewest, (segment and segment.min_size) or 0)
+        one.needed = least if one.people < least else 0
+
+
+def _removals(run: Run, day: date, listed: DataFrame, sent: list[Sent], record: Exports) -> DataFrame:
+    last = record.last()
+    before = [last[one.key] for one in sent if one.key in last]
+    # Nobody knows whether this night's earlier file was uploaded, so what it was to remove is still to be removed.
+    rows = run.warehouse.read(run.spark, EXPORTED, {one.day for one in before})
+    rows = rows.where(files.of(before) & (~F.col("removed") | (F.col("day") == day)))
+    return rows.join(listed, _KEY, "anti").withColumns({"removed": F.lit(True), "day": F.lit(day)})
+
+
+def _show(run: Run, sent: list[Sent]) -> None:
+    def row(one: Sent) -> list[str]:
+        people = f"none: {one.people:,} of the {one.needed:,} needed" if one.needed else f"{one.people:,}"
+        whys = listing(f"{count:,} {why}" for why, count in one.left_out.items())
+        return [f"{one.destination}/{one.segment}.csv", people, f"{one.removed:,}", whys]
+
+    show_table(("File", "People", "To remove", "Left out"), [row(one) for one in sent])
+    if sent:
+        say(f"The files are in {run.warehouse.root / sent[0].path().parents[1]}. Upload each .remove.csv first.")
+    if any(one.destination == "ga4" and one.people for one in sent) and not run.site.export.ga4_stream_id:
+        run.warn("GA4 imports client ids only together with their stream. Set ga4_stream_id under [export].")

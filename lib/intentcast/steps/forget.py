@@ -1,0 +1,204 @@
+"""`forget`: erases people from every table and export, and keeps their rows from being read in again."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.audiences import files
+from intentcast.audiences.destinations import DESTINATIONS
+from intentcast.console import say, show_table
+from intentcast.errors import UserError
+from intentcast.logs import forgotten
+from intentcast.logs.cleaning import tidy
+from intentcast.logs.customers import read_contacts
+from intentcast.logs.forgotten import Eraser, Forgotten
+from intentcast.logs.masking import private_id
+from intentcast.logs.stored import as_events, as_judged, as_rejected, unpacked
+from intentcast.schemas import (
+    BY_OUTCOME,
+    ENTRIES,
+    EVENTS,
+    EXPORTED,
+    LOGINS,
+    REJECTED,
+    SEGMENTS,
+    UNDATED,
+    WAITING,
+    Table,
+)
+from intentcast.sessions.people import MOST_DEVICES
+from intentcast.spark import union
+from intentcast.steps.context import Run
+from intentcast.steps.sessionize import check_settings, summarise_days
+from intentcast.warehouse.change import Change, changing
+from intentcast.warehouse.manifest import MANIFEST
+
+MOST_IDS = 10_000
+
+
+@dataclass(frozen=True)
+class Person:
+    """Or several. The ids are as the warehouse has them."""
+
+    users: set[str]
+    devices: set[str]
+    shared: set[str]
+
+    def is_in(self, table: Table) -> Column:
+        """For the tables that are made from events. A row of a shared device cannot be split, and goes whole."""
+        names, touched = table.columns.names, sorted(self.devices | self.shared)
+        theirs = F.col("visitor_id" if "visitor_id" in names else "person_id").isin(touched)
+        if "person_id" in names:
+            theirs |= F.col("person_id").isin(sorted(self.devices))
+        if "user_id" in names:
+            theirs |= F.col("user_id").isin(sorted(self.users))
+        if "owners" in names:
+            theirs |= F.exists("owners", lambda owner: owner.isin(*self.devices, *(f" {user}" for user in self.users)))
+        return F.coalesce(theirs, F.lit(False))
+
+
+def forget(
+    run: Run,
+    users: Collection[str] = (),
+    visitors: Collection[str] = (),
+    emails: Collection[str] = (),
+    dry_run: bool = False,
+) -> dict[str, int]:
+    """Returns how many rows each table had of them."""
+    if not 0 < len(users) + len(visitors) + len(emails) <= MOST_IDS:
+        raise UserError(f"Say whom to forget with --user, --visitor or --email, up to {MOST_IDS:,} at a time.")
+    manifest, warehouse = run.manifest(), run.warehouse
+    if not manifest.days:
+        raise UserError(f"{warehouse.root} holds no logs.\nCheck -c, or start with `intentcast sessionize`.")
+    check_settings(run.site, manifest)
+
+    with run.step("Looking for their rows"), changing(warehouse) as change:
+        person = _find(run, _stored_ids(run, users) | _users_at(run, emails), _stored_ids(run, visitors))
+        eraser = Eraser.of(warehouse.identity.hash_key, person.users, person.devices, person.shared)
+        by_outcome = [one for table in BY_OUTCOME for one in warehouse.of_every_outcome(table)]
+        found = {table: _by_day(_logged(run, table).where(eraser.is_theirs())) for table in (EVENTS, REJECTED, WAITING)}
+        derived = {
+            table: _by_day(warehouse.read(run.spark, table).where(person.is_in(table)))
+            for table in (SEGMENTS, ENTRIES, EXPORTED, *by_outcome)
+        }
+        record = warehouse.record(files.RECORD, files.Exports)
+        uploaded = _uploaded(run, person, record)
+
+        if not dry_run:
+            _erase_logged(run, change, eraser, found)
+            summarise_days(run, change, manifest, {*found[EVENTS], *found[REJECTED]})
+            for table, days in derived.items():
+                if days:
+                    change.write(table, days, warehouse.read(run.spark, table, days).where(~person.is_in(table)))
+            if exported := [one for one in record.sent if one.day in derived[EXPORTED]]:
+                files.write_files(change, change.read(run.spark, EXPORTED, derived[EXPORTED]), exported)
+            change.put(MANIFEST, manifest)
+            change.put(forgotten.RECORD, warehouse.record(forgotten.RECORD, Forgotten) | eraser.forgotten)
+
+    counts = {table.name: sum(days.values()) for table, days in (found | derived).items() if days}
+    _show(run, person, counts, uploaded, dry_run)
+    return counts
+
+
+def _stored_ids(run: Run, ids: Collection[str]) -> set[str]:
+    given = run.spark.createDataFrame(pa.table({"id": pa.array(ids, pa.string())}))
+    found = [row[0] for row in given.select(private_id(tidy(F.col("id")))).collect()]
+    if None in found:
+        raise UserError("One of the ids is empty, or only says that there is none. Give the id that the logs have.")
+    return set(found)
+
+
+def _users_at(run: Run, emails: Collection[str]) -> set[str]:
+    """The customers who have ever had these addresses, and anyone whose user id is one of them."""
+    if any("@" not in email for email in emails):
+        raise UserError("One of the addresses has no @. Give an id with --user or --visitor.")
+    users = _stored_ids(run, emails)
+    if emails and run.site.customers:
+        theirs = F.lower("email").isin([email.strip().lower() for email in emails])
+        users |= {
+            row.user_id
+            for row in read_contacts(run.spark, run.site, ever=True).where(theirs).select("user_id").collect()
+        }
+    return users
+
+
+def _logged(run: Run, table: Table) -> DataFrame:
+    rows = run.warehouse.read(run.spark, table)
+    return unpacked(rows) if table is REJECTED else rows
+
+
+def _find(run: Run, users: set[str], visitors: set[str]) -> Person:
+    """A device leads to its user if it has only one, and a user to every device that they logged in on."""
+    pairs = union(
+        [_logged(run, table).select("visitor_id", "user_id") for table in (LOGINS, REJECTED, WAITING)]
+    ).dropna()
+
+    def grouped(key: str, other: str, ids: set[str]) -> dict[str, list[str]]:
+        rows = (
+            pairs.where(F.col(key).isin(sorted(ids)))
+            .groupBy(key)
+            .agg(F.slice(F.collect_set(other), 1, MOST_DEVICES + 1))
+        )
+        return {row[0]: row[1] for row in rows.collect()}
+
+    sole = {found[0] for found in grouped("visitor_id", "user_id", visitors).values() if len(found) == 1}
+    devices_of = grouped("user_id", "visitor_id", users | sole)
+    if placeholders := {user for user, devices in devices_of.items() if len(devices) > MOST_DEVICES}:
+        if placeholders & users:
+            raise UserError(
+                f"One of these user ids is on more than {MOST_DEVICES} devices, so it is not one person's.\n"
+                "Give their devices with --visitor."
+            )
+        devices_of = {user: devices for user, devices in devices_of.items() if user not in placeholders}
+    users = users | set(devices_of)
+    used = grouped("visitor_id", "user_id", {device for devices in devices_of.values() for device in devices})
+    shared = {device for device, logins in used.items() if set(logins) - users} - visitors
+    return Person(users, visitors | set(used) - shared, shared)
+
+
+def _by_day(rows: DataFrame) -> dict[date, int]:
+    return {row.day: row["count"] for row in rows.groupBy("day").count().collect()}
+
+
+def _erase_logged(run: Run, change: Change, eraser: Eraser, found: dict[Table, dict[date, int]]) -> None:
+    def read(table: Table, days: Collection[date]) -> DataFrame:
+        return run.warehouse.read(run.spark, table, days)
+
+    if days := {*found[EVENTS], *found[REJECTED]}:
+        rows = eraser.erase(as_judged(read(EVENTS, days), read(REJECTED, days)))
+        change.write(EVENTS, days - {UNDATED}, as_events(rows))
+        change.write(REJECTED, days, as_rejected(rows))
+    if found[WAITING]:
+        change.write(WAITING, found[WAITING], eraser.erase(read(WAITING, found[WAITING])))
+
+
+def _uploaded(run: Run, person: Person, record: files.Exports) -> list[list[str]]:
+    """Their rows in each platform's latest files. Once these are erased, no later list of removals can name them."""
+    latest = [one for one in record.last().values() if DESTINATIONS[one.destination].is_ad_platform]
+    rows = run.warehouse.read(run.spark, EXPORTED, {one.day for one in latest})
+    theirs = rows.where(files.of(latest) & person.is_in(EXPORTED)).select("destination", "segment", "removal")
+    return sorted(map(list, theirs.distinct().collect()))
+
+
+def _show(run: Run, person: Person, counts: dict[str, int], uploaded: list[list[str]], dry_run: bool) -> None:
+    if counts:
+        shared = f" On {len(person.shared):,} more, other people's logins stay." if person.shared else ""
+        say(
+            f"{'This would erase' if dry_run else 'Erased'} {len(person.devices):,} devices, with their "
+            f"logins and sessions.{shared}"
+        )
+        show_table(("Table", "Rows"), [(name, f"{count:,}") for name, count in counts.items()])
+    else:
+        run.warn("The warehouse has no row of theirs. Check the id, and whether it is a user's or a visitor's.")
+    if uploaded:
+        say("\nThey were in these uploads. Remove these rows there, or replace each list with the next export:", "bold")
+        for destination, segment, removal in uploaded:
+            say(f"{destination}/{segment}: {removal}")
+    if not dry_run:
+        say(
+            "\nTheir rows will be turned away if they are read again. Your raw logs and customer table still hold them."
+        )

@@ -1,0 +1,23 @@
+"""Writes a night's morning report."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from pathlib import Path
+
+from intentcast.audiences.files import Sent
+from intentcast.logs.health import check_day
+from intentcast.monitoring.morning import REPORTS, Morning
+from intentcast.steps.context import Run
+from intentcast.steps.observe import observe, read_nights
+from intentcast.warehouse.change import Change
+
+
+def stage_report(run: Run, change: Change, day: date, sent: Sequence[Sent], warnings: Sequence[str]) -> Path:
+    """Returns its path in the warehouse."""
+    manifest, nights, path = run.manifest(), read_nights(run, day), Path(REPORTS, f"{day}.html")
+    with run.step(f"Writing the report for {day}"):
+        feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=28)}
+        health = check_day(manifest, day, run.site.nightly, run.question.lookback_days)
+        morning = Morning(run.site, day, nights, observe(run, change, nights), feed, health, sent, warnings)
+        change.file(path).write_text(morning.html(), encoding="utf-8")
+    return path

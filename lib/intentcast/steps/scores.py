@@ -1,0 +1,113 @@
+"""Scores one day for every outcome, and works out who is in which segment. The night and the preview share this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.audiences.arms import arm
+from intentcast.audiences.conditions import Known, with_conditions
+from intentcast.audiences.members import Chosen, choose
+from intentcast.features.attributes import with_attributes
+from intentcast.features.session_cuts import intent_cuts
+from intentcast.features.visitor_cuts import visitor_cuts
+from intentcast.logs.customers import read_customers
+from intentcast.models.bundle import Bundle
+from intentcast.schemas import FEATURES, SEGMENTS, Target
+from intentcast.scoring.ranks import with_percentile
+from intentcast.scoring.score import score
+from intentcast.sessions.sessionize import days_around, summarise_sessions
+from intentcast.steps.champions import serving
+from intentcast.steps.context import Run
+from intentcast.steps.history import History
+from intentcast.tracking.registry import Version
+from intentcast.warehouse.change import Change
+
+Champions = Mapping[str, Mapping[Target, Version]]
+"""By the outcome's name."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Of one outcome. The examples keep their features, so that members' reasons can be found in them."""
+
+    versions: Mapping[Target, Version]
+    bundles: Mapping[Target, Bundle]
+    examples: Mapping[Target, DataFrame]
+
+
+@dataclass(frozen=True)
+class Scored:
+    outcomes: dict[str, Scores]
+    chosen: Chosen
+    members: DataFrame
+    """A row for each person in a segment, with their `arm` and the `model` that ranked them."""
+
+
+def champions(run: Run, day: date) -> Champions:
+    """Looked up once, so that an alias that moves during the night changes nothing."""
+    found = {name: {target: serving(one, target, day) for target in Target} for name, one in run.outcomes.items()}
+    for name, one in run.outcomes.items():
+        run.record.model_versions |= {one.named(target): version.number for target, version in found[name].items()}
+    return found
+
+
+def score_day(run: Run, change: Change, day: date, versions: Champions, progress: Callable[[str], None]) -> Scored:
+    history = History(run, change, day)
+    people = change.spill(visitor_cuts(history.devices([day])))
+    outcomes = {}
+    for name, one in run.outcomes.items():
+        bundles = {target: one.registry.bundle(version) for target, version in versions[name].items()}
+        progress(f"Sessions{one.suffix}")
+        sessions = change.spill(_score_sessions(one, history.of(one), day, bundles[Target.SESSION]))
+        progress(f"Visitors{one.suffix}")
+        examples = history.of(one).examples(people, Target.VISITOR, [day])
+        visitors = score(examples, {"probability": bundles[Target.VISITOR]}, ["person_id", "active", *FEATURES.names])
+        outcomes[name] = Scores(
+            versions[name], bundles, {Target.SESSION: sessions, Target.VISITOR: change.spill(visitors)}
+        )
+
+    progress("Segments")
+    segments = run.site.all_segments
+    chosen = choose(change.spill(with_conditions(_known(run, history, day, people, outcomes), segments)), segments)
+    models = F.create_map(*(F.lit(text) for name in outcomes for text in (name, versions[name][Target.VISITOR].model)))
+    members = chosen.members().withColumns(
+        {"arm": arm(F.col("person_id"), run.site.segments), "model": models[F.col("outcome")]}
+    )
+    return Scored(outcomes, chosen, members)
+
+
+def _score_sessions(run: Run, history: History, day: date, bundle: Bundle) -> DataFrame:
+    """Those of as many days as a segment asks about. One with no page view before its purchase has no `intent`."""
+    asking = [one for one in run.site.all_segments.values() if one.by_intent and one.outcome == run.outcome_name]
+    days = days_around([day], max(one.intent_days for one in asking) - 1, 0)
+    numbered = history.numbered(days)
+    examples = history.examples(intent_cuts(numbered, history.people, days, run.question), Target.SESSION, days)
+    intents = score(examples, {"intent": bundle}, ["session_id", *FEATURES.names])
+    sessions = summarise_sessions(numbered, run.question.meaning).where(F.col("day").isin(*days))
+    return sessions.drop("page_views").join(intents.hint("merge"), "session_id", "left")
+
+
+def _known(run: Run, history: History, day: date, people: DataFrame, outcomes: Mapping[str, Scores]) -> Known:
+    segments = run.site.all_segments.values()
+    if attributes := sorted({name for segment in segments for name in segment.attributes}):
+        people = with_attributes(people, read_customers(run.spark, run.site, attributes), run.question.zone)
+    for name, scores in outcomes.items():
+        ranked = with_percentile(scores.examples[Target.VISITOR], "probability")
+        columns = [F.col(column).alias(f"{column}_{name}") for column in ("probability", "percentile")]
+        if name == run.outcome_name:
+            columns.append(F.filter("traits", lambda one: one.rlike("^(device|channel|logged_in)=")).alias("traits"))
+        people = people.join(ranked.select("person_id", *columns), "person_id", "inner")
+
+    recent = days_around([day], max(segment.days_back for segment in segments) - 1, 0)
+    capped = max((segment.per_days for segment in segments if segment.max_times), default=1)
+    return Known(
+        day,
+        people,
+        sessions={name: scores.examples[Target.SESSION] for name, scores in outcomes.items()},
+        purchases={name: history.of(one).purchases(recent) for name, one in run.outcomes.items()},
+        events=history.events(days_around([day], run.question.lookback_days - 1, 0)),
+        listed=run.warehouse.read(run.spark, SEGMENTS, days_around([day], capped - 1, -1)),
+    )

@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from datetime import date
 from itertools import count
 
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import tomli_w
 
 from intentcast.config.load import load_site
@@ -38,6 +40,25 @@ def read_table(warehouse, name, on=None):
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def traces(warehouse, *texts):
+    """The files in which any of these texts can be found."""
+
+    def readable(path):
+        return str(pq.ParquetFile(path).read().to_pylist()).encode() if path.suffix == ".parquet" else path.read_bytes()
+
+    # A registered model carries the product's code with it.
+    paths = [path for path in warehouse.rglob("*") if path.is_file() and "code" not in path.parts]
+    return [str(p.relative_to(warehouse)) for p in paths if any(text.encode() in readable(p) for text in texts)]
+
+
+def last_day(demo):
+    return date.fromisoformat(max((demo / "warehouse/segments").iterdir()).name.removeprefix("day="))
+
+
+def opened(demo):
+    return running(load_site(demo / "site.toml"), "test")
 
 
 class Shop:

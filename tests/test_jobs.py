@@ -36,6 +36,9 @@ def test_each_job_runs_under_spark_submit_with_the_commands_arguments_and_exit_c
         "features_job.py": [],
         "train_job.py": ["--model", "rule"],
         "nightly_job.py": ["--day", "2025-03-02"],
+        "export_job.py": [],
+        "monitor_job.py": [],
+        "forget_job.py": ["--visitor", "bob"],
     }
 
     for job, arguments in jobs.items():
@@ -45,5 +48,5 @@ def test_each_job_runs_under_spark_submit_with_the_commands_arguments_and_exit_c
     code, output = submit("run_job.py", shop)
 
     assert (code, "No files at" in output) == (2, True)
-    assert shop.table("visitor_scores", "visitor_id", on="03-02") == [("ann",), ("bob",), ("cat",)]
+    assert shop.table("visitor_scores", "visitor_id", on="03-02") == [("ann",), ("cat",)]
     assert {path.name for path in JOBS.glob("*.py")} == {*jobs, "run_job.py"}

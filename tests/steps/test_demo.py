@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -12,32 +12,22 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-from intentcast.config.load import load_site
 from intentcast.errors import UserError
 from intentcast.features.visitor_cuts import visitor_cuts
 from intentcast.models.rule import Rule
 from intentcast.schemas import EXAMPLES, FEATURES, Target
 from intentcast.steps.champions import register_rule, serving
-from intentcast.steps.context import running
 from intentcast.steps.history import History
 from intentcast.steps.nightly import nightly
 from intentcast.steps.train import train
 from intentcast.warehouse.change import changing
 from tests.rows import rows_of
-from tests.shop import contents, intentcast
-
-
-def last_day(folder):
-    return date.fromisoformat(max((folder / "warehouse/segments").iterdir()).name.removeprefix("day="))
+from tests.shop import contents, intentcast, last_day, opened
 
 
 def table(folder, name):
     found = pd.read_parquet(folder / "warehouse" / name / f"day={last_day(folder)}")
     return found.sort_values(list(found.columns[:2]), ignore_index=True)
-
-
-def opened(folder):
-    return running(load_site(folder / "site.toml"), "test")
 
 
 def test_the_demo_ends_with_its_segments_and_touches_nothing_else(demo):

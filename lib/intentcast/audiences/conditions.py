@@ -10,7 +10,7 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.config.segments import Segment, Values
+from intentcast.config.segments import Capped, Segment, Values
 from intentcast.features.owners import event_owner
 from intentcast.logs.kinds import in_categories
 from intentcast.logs.pages import page_name
@@ -32,20 +32,27 @@ class Known:
     """Earlier nights of `segments`."""
 
 
-def with_conditions(known: Known, segments: Mapping[str, Segment]) -> DataFrame:
+def with_conditions(known: Known, segments: Mapping[str, Segment], overall: Capped) -> DataFrame:
     """The people, with `meets_<segment>`, `rested_<segment>` under its cap, and `close_<segment>`, their session."""
     signals = list(_signals(known, segments))
+    if overall.max_times or any(segment.max_times for segment in segments.values()):
+        # Both arms count, or control would stay in segments that the targeted have left, and not compare.
+        signals.append(
+            known.listed.select(F.col("visitor_id").alias("owner"), F.struct("segment", "day").alias("listed"))
+        )
     rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), signals)
-    latest = [F.max(name).alias(name) for name in rows.columns if name not in ("owner", "listed_on")]
-    nights = [F.collect_set("listed_on").alias("listed_on")] if "listed_on" in rows.columns else []
+    latest = [F.max(name).alias(name) for name in rows.columns if name not in ("owner", "listed")]
+    nights = [F.collect_set("listed").alias("listed")] if "listed" in rows.columns else []
     owners = known.people.select("person_id", F.explode("owners").alias("owner"))
     facts = owners.join(rows, "owner", "inner").groupBy("person_id").agg(*latest, *nights)
 
-    columns = {}
+    columns, campaigns = {}, [name for name, segment in segments.items() if segment.use == "target"]
     for name, segment in segments.items():
         meets = reduce(operator.and_, _conditions(name, segment, known.day), F.lit(True))
         columns[f"meets_{name}"] = F.coalesce(meets, F.lit(False))
-        columns[f"rested_{name}"] = _is_rested(segment, known.day)
+        columns[f"rested_{name}"] = _is_rested(segment, [name], known.day)
+        if name in campaigns:
+            columns[f"rested_{name}"] &= _is_rested(overall, campaigns, known.day)
         columns[f"close_{name}"] = (
             F.col(f"close_{name}.session_id") if segment.by_intent else F.lit(None).cast("string")
         )
@@ -69,11 +76,6 @@ def _signals(known: Known, segments: Mapping[str, Segment]) -> Iterator[DataFram
     if seen := {f"{key}_{name}": test for name, one in segments.items() for key, test in _seeing(one).items()}:
         wanted = known.events.where(reduce(operator.or_, seen.values()))
         yield wanted.select(event_owner().alias("owner"), *(test.alias(name) for name, test in seen.items()))
-
-    if any(segment.max_times for segment in segments.values()):
-        # Both arms count, or control would stay in segments that the targeted have left, and not compare.
-        targeted = F.col("segment").isin(*(name for name, one in segments.items() if one.use == "target"))
-        yield known.listed.where(targeted).select(F.col("visitor_id").alias("owner"), F.col("day").alias("listed_on"))
 
 
 def _seeing(segment: Segment) -> dict[str, Column]:
@@ -129,8 +131,8 @@ def _has(attribute: str, values: Values) -> Iterator[Column]:
         yield number <= values.max
 
 
-def _is_rested(segment: Segment, day: date) -> Column:
-    if not segment.max_times:
+def _is_rested(cap: Capped, counted: list[str], day: date) -> Column:
+    if not cap.max_times:
         return F.lit(True)
-    nights = F.filter("listed_on", lambda night: night > day - timedelta(days=segment.per_days))
-    return F.coalesce(F.array_size(nights), F.lit(0)) < segment.max_times
+    recent = F.filter("listed", lambda one: one.segment.isin(counted) & (one.day > day - timedelta(days=cap.per_days)))
+    return F.coalesce(F.array_size(F.array_distinct(recent.day)), F.lit(0)) < cap.max_times

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 import phonenumbers
 import pyarrow as pa
-import pyarrow.compute as pc
+import pycountry
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -18,21 +18,19 @@ _FIVE_DIGIT_ZIPS = ("US", "DE", "FR", "ES", "IT", "FI", "MX")
 
 def normalised(contacts: DataFrame, phone_country: str | None) -> DataFrame:
     """Of `read_contacts`. What cannot be used becomes null, and `consent` becomes true, false or null."""
-    email = F.regexp_replace(F.lower("email"), r"^mailto:|^.*<(?=[^<>]+>$)|>$", "")
-    code = F.when(F.upper("country") == "UK", "GB").otherwise(F.upper("country"))
-    country = F.when(code.isin(*sorted(phonenumbers.SUPPORTED_REGIONS)), code)
-    # A spreadsheet drops the zeros that a number begins with.
-    lost_zeros = country.isin(*_FIVE_DIGIT_ZIPS) & F.col("zip").rlike(r"^\d{3,4}$")
-    tidied = contacts.select(
-        "user_id",
-        consent_of(F.col("consent")).alias("consent"),
-        F.when(email.rlike(rf"^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$|{_HASH}"), email).alias("email"),
-        F.lower("phone").alias("phone"),
-        *(F.lower(name).alias(name) for name in ("first_name", "last_name")),
-        country.alias("country"),
-        F.when(lost_zeros, F.lpad("zip", 5, "0")).otherwise(F.col("zip")).alias("zip"),
+    tidied = contacts.withColumns(
+        {"consent": consent_of(F.col("consent")), "email": address(F.col("email"))}
+        | {name: F.lower(name) for name in ("phone", "first_name", "last_name", "country")}
     )
-    return tidied.mapInArrow(partial(_with_e164, phone_country and phone_country.upper()), tidied.schema)
+    coded = tidied.mapInArrow(partial(_with_codes, phone_country and phone_country.upper()), tidied.schema)
+    # A spreadsheet drops the zeros that a number begins with.
+    lost_zeros = F.col("country").isin(*_FIVE_DIGIT_ZIPS) & F.col("zip").rlike(r"^\d{3,4}$")
+    return coded.withColumn("zip", F.when(lost_zeros, F.lpad("zip", 5, "0")).otherwise(F.col("zip")))
+
+
+def address(email: Column) -> Column:
+    bare = F.regexp_replace(F.lower(email), r"^mailto:|^.*<(?=[^<>]+>$)|>$", "")
+    return F.when(bare.rlike(rf"^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$|{_HASH}"), bare)
 
 
 def mailbox(email: Column) -> Column:
@@ -42,15 +40,27 @@ def mailbox(email: Column) -> Column:
     return F.when(host.isin("gmail.com", "googlemail.com"), plain).otherwise(email)
 
 
-def _with_e164(phone_country: str | None, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    # The plans of 245 countries are in this library alone, and it takes one number at a time.
+def _with_codes(phone_country: str | None, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Countries as two letters, and phone numbers as E.164. The library for that takes one number at a time."""
     for batch in batches:
-        countries = pc.fill_null(batch["country"], phone_country or "").to_pylist()
-        numbers = pa.array(map(e164, batch["phone"].to_pylist(), countries), pa.string())
-        yield batch.set_column(batch.schema.get_field_index("phone"), batch.schema.field("phone"), numbers)
+        named = batch["country"].to_pylist()
+        countries = list(map(_country_code, named))
+        # A country that is named but not understood is not the site's own.
+        regions = [code if name else phone_country for name, code in zip(named, countries, strict=True)]
+        for column, texts in (("country", countries), ("phone", map(e164, batch["phone"].to_pylist(), regions))):
+            batch = batch.set_column(batch.schema.get_field_index(column), column, pa.array(texts, pa.string()))
+        yield batch
 
 
-def e164(text: str | None, country: str) -> str | None:
+@lru_cache(maxsize=4096)
+def _country_code(name: str | None) -> str | None:
+    try:
+        return name and pycountry.countries.lookup("gb" if name == "uk" else name).alpha_2
+    except LookupError:
+        return None
+
+
+def e164(text: str | None, country: str | None) -> str | None:
     """None for what is no whole number, and for a national one whose country is not known."""
     if text is None or re.match(_HASH, text):
         return text
@@ -59,7 +69,7 @@ def e164(text: str | None, country: str) -> str | None:
         return None
     text = re.sub(r"^(\d+)\.0$", r"\1", text if country else re.sub("^00", "+", text))
     try:
-        number = phonenumbers.parse(text, country or None)
+        number = phonenumbers.parse(text, country)
     except phonenumbers.NumberParseException:
         return None
     # Without a plus, the country is a guess, so the number must be one that exists there.

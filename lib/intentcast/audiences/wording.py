@@ -36,7 +36,7 @@ def _conditions(segment: Segment) -> Iterator[str]:
     elif low or high < 100:
         yield f"among the {high - low:g}% {'most' if low else 'least'} likely to {do}"
     if segment.by_intent:
-        yield f"came close to {doing} {_last(segment.intent_days)} and has not since"
+        yield f"came close to {doing} {_last(segment.intent_days)} and has not {did} since"
     for words, days in (
         ("visited", segment.seen_within_days),
         ("has not visited", segment.not_seen_for_days),

@@ -52,7 +52,14 @@ class Values(Section):
         return self
 
 
-class Segment(Section):
+class Capped(Section):
+    """A person is listed on at most `max_times` of any `per_days` nights."""
+
+    max_times: Count = None
+    per_days: int = Field(default=7, ge=2, le=365)
+
+
+class Segment(Capped):
     advice: str = ""
     use: Literal["target", "suppress"] = "target"
     enabled: bool = True
@@ -75,8 +82,6 @@ class Segment(Section):
     priority: Count = None
     max_size: Count = None
     min_size: Count = None
-    max_times: Count = None
-    per_days: int = Field(default=7, ge=2, le=365)
 
     @field_validator("attributes")
     @classmethod
@@ -94,7 +99,7 @@ class Segment(Section):
         return max(self.intent_days if self.by_intent else 1, *(getattr(self, key) or 1 for key in _DAYS))
 
 
-class Segments(Section):
+class Segments(Capped):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Segment] = Field(init=False)
 
@@ -105,8 +110,6 @@ class Segments(Section):
     recent_buyer_days: int = Field(default=14, ge=1)
     control_percent: float = Field(default=10, ge=0, le=100)
     salt: str = "intentcast"
-    max_times: Count = None
-    per_days: int = Field(default=7, ge=2, le=365)
 
     @model_validator(mode="after")
     def _likely_and_unlikely_are_apart(self) -> Self:
@@ -116,14 +119,19 @@ class Segments(Section):
 
     def resolved(self, outcomes: Sequence[str]) -> dict[str, Segment]:
         """Each outcome's four defaults, then the site's own. A table with a default's name changes the keys it has."""
+        prefixes = {outcome: f"{outcome}_" if place else "" for place, outcome in enumerate(outcomes)}
         tables: dict[str, dict[str, Any]] = {}
-        for place, outcome in enumerate(outcomes):
-            for name, table in self._defaults(f"{outcome}_" if place else "").items():
-                tables[name] = table | {"outcome": outcome}
+        for outcome, prefix in prefixes.items():
+            tables |= {name: table | {"outcome": outcome} for name, table in self._defaults(prefix).items()}
+            # To stop paying for someone would cancel the campaign for another outcome that they are likely to reach.
+            others = [other for other in prefixes.values() if other != prefix]
+            tables[f"{prefix}unlikely"]["exclude"] += [o + n for o in others for n in ("likely_buyers", "came_close")]
         for name, own in self.__pydantic_extra__.items():
-            tables[check_name(name)] = tables.get(name, {"outcome": outcomes[0]}) | own.model_dump(exclude_unset=True)
-        cap = self.model_dump(include={"max_times", "per_days"})
-        return {name: Segment(**(t if t.get("use") == "suppress" else cap | t)) for name, t in tables.items()}
+            default, keys = tables.get(check_name(name), {"outcome": outcomes[0]}), own.model_dump(exclude_unset=True)
+            if own.exclude:
+                keys["exclude"] = list(dict.fromkeys([*default.get("exclude", ()), *own.exclude]))
+            tables[name] = default | keys
+        return {name: Segment(**table) for name, table in tables.items()}
 
     def _defaults(self, prefix: str) -> dict[str, dict[str, Any]]:
         close, bought = f"{prefix}came_close", f"{prefix}recent_buyers"

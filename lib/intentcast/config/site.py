@@ -132,6 +132,11 @@ class Site(Section):
     def enabled_segments(self) -> dict[str, Segment]:
         return {name: segment for name, segment in self.all_segments.items() if segment.enabled}
 
+    @property
+    def capped_days(self) -> int:
+        """The most nights that a cap on how often someone is listed looks at, tonight's included."""
+        return max((cap.per_days for cap in (self.segments, *self.all_segments.values()) if cap.max_times), default=1)
+
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
         for name, outcome in self.outcomes.items():
@@ -147,8 +152,7 @@ class Site(Section):
             raise ValueError(
                 f'[export] names "{name}", which is no segment. There are: {listing(self.enabled_segments)}'
             )
-        caps = [segment.per_days for segment in self.enabled_segments.values() if segment.max_times]
-        least = max([features.lookback_days + features.horizon_days, *caps])
+        least = max(features.lookback_days + features.horizon_days, self.capped_days)
         if self.warehouse.keep_days is not None and self.warehouse.keep_days < least:
             raise ValueError(f"keep_days under [warehouse] must be at least {least}, which scores and caps look back")
         return self

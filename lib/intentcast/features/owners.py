@@ -35,13 +35,18 @@ def with_owners(rows: DataFrame, people: DataFrame, zone: str) -> DataFrame:
 
 
 def purchases(events: DataFrame, people: DataFrame, meaning: Meaning) -> DataFrame:
-    """`owner`, `bought_at`, `bought_on`, `order` and `value`. A purchase is its device's, and its user's on any."""
+    """A row for each `owner` of each `purchase`: its device, and its user on whatever device.
+
+    `order` is the same for a purchase that was logged again, as when the receipt is reloaded.
+    """
     bought = events.where(is_purchase(meaning)).select("visitor_id", "user_id", "time", "day", "order_id", "value")
     owners = F.array("visitor_id", _user_owner(F.coalesce("user_id", "linked_user")))
+    purchase = F.concat_ws(" ", F.unix_micros("time"), "visitor_id", "user_id", "order_id")
     return with_person(bought, people, "time").select(
         F.explode(F.array_compact(owners)).alias("owner"),
         F.col("time").alias("bought_at"),
         F.col("day").alias("bought_on"),
-        F.coalesce("order_id", F.concat(F.lit(" "), F.unix_micros("time"))).alias("order"),
+        purchase.alias("purchase"),
+        F.coalesce("order_id", purchase).alias("order"),
         "value",
     )

@@ -23,7 +23,7 @@ _NO_VALUE = sorted({*_BLANKS, *map(str.upper, _BLANKS), *map(str.title, _BLANKS)
 # What sites send as the user of someone who has not logged in. Taken as a login, it would join strangers.
 _NOBODY = ("0", "-1", "anonymous", "guest", "unknown", "false")
 _TEXTS = [field.name for field in EVENT_FIELDS if field.type == pa.string()]
-_IDS = ("visitor_id", "user_id", "given_session", "event_id", "order_id")
+_IDS = ("visitor_id", "user_id", "given_session", "event_id", "order_id", "item")
 _AGENT_PREFIX = 512
 _MOST_CATEGORIES = 200
 

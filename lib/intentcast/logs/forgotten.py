@@ -47,10 +47,16 @@ class Eraser:
         unclaimed = F.col("user_id").isNull() & self._among("visitor_id", forgotten.shared)
         return self._among("user_id", forgotten.users) | self._among("visitor_id", forgotten.devices) | unclaimed
 
+    def with_new_devices(self, rows: DataFrame) -> "Eraser":
+        """A forgotten user may log in on a device that was not known as theirs."""
+        if not self.forgotten.users:
+            return self
+        devices = rows.where(self._among("user_id", self.forgotten.users)).select("visitor_id").dropna().distinct()
+        new = Eraser.of(self.secret, (), (), (row.visitor_id for row in devices.collect()))
+        return Eraser(self.forgotten | new.forgotten, self.secret)
+
     def erase(self, rows: DataFrame) -> DataFrame:
         """Their rows lose every field and are rejected, so that the rows read still add up."""
-        if self.forgotten == Forgotten():
-            return rows
         theirs = F.col("theirs")
         blank = {name: F.when(~theirs, F.col(name)) for name in (*EVENT_FIELDS.names, "crawler")}
         reason = F.when(theirs, FORGOTTEN).otherwise(F.col("reason"))

@@ -20,6 +20,7 @@ class Accuracy:
     part: Slice
     calibrated: Slice | None
     """The nights of models whose probabilities mean something."""
+    one_version: bool
 
     @property
     def ranks(self) -> Figures:
@@ -28,7 +29,8 @@ class Accuracy:
 
     @property
     def auc(self) -> Estimate:
-        return self.part.models["probability"].auc
+        """Two versions' probabilities need not be on one scale."""
+        return (self.part.models["probability"] if self.one_version else self.ranks).auc
 
     @property
     def predicted_over_actual(self) -> Estimate | None:
@@ -53,7 +55,7 @@ def hindsight(labelled: DataFrame, nights: dict[date, int], version: int, each_n
     slices = distinct | {f"{_FITTED} {name}": within & fitted for name, within in distinct.items()}
     found = evaluate(labelled.withColumn("rank", F.col("percentile") / 100), ["probability", "rank"], slices)
     parts = {
-        name: Accuracy(some, found[str(some)], found.get(f"{_FITTED} {some}"))
+        name: Accuracy(some, found[str(some)], found.get(f"{_FITTED} {some}"), len({nights[n] for n in some}) == 1)
         for name, some in groups.items()
         if str(some) in found
     }

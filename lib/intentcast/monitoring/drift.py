@@ -46,7 +46,9 @@ def drift(nights: Sequence[Profile]) -> dict[str, float]:
     def pooled(some: Sequence[Profile], name: str) -> Counter[int]:
         return sum((Counter(night.get(name, {})) for night in some), Counter())
 
-    pairs = {name: (pooled(nights[:each], name), pooled(nights[-each:], name)) for name in nights[0]}
+    # Everyone's scores sink by themselves while a young site's look-back fills with people who never came back.
+    names = [name for name in nights[0] if name != ALL_SCORES]
+    pairs = {name: (pooled(nights[:each], name), pooled(nights[-each:], name)) for name in names}
     return {name: _stability_index(then, now) for name, (then, now) in pairs.items() if now}
 
 

@@ -32,7 +32,9 @@ class Findings:
         served, settings, found = self.served, self.settings, []
         live = self.hindsight and self.hindsight.serving
         if live and live.part.buyers >= _BUYERS_FOR_AN_ALARM:
-            if live.auc.high < 0.6:
+            if served.model == UNFITTED:
+                found.append("It is the rule with fixed weights, and there are now enough buyers to learn from.")
+            elif live.auc.high < 0.6:
                 found.append(f"It ranks little better than chance: its AUC is {live.auc:.3f}.")
             elif served.tested_auc and live.auc.high < served.tested_auc - settings.max_auc_loss:
                 found.append(f"Its AUC has fallen from {served.tested_auc:.3f} in its test to {live.auc:.3f}.")
@@ -49,8 +51,14 @@ class Findings:
 
     def wait(self, lift: Lift) -> str:
         """How long it will take to tell. A lift that already looks larger than the least that matters shows sooner."""
-        size = max(self.settings.smallest_lift_percent / 100, lift.relative().low)
+        smallest, seen = self.settings.smallest_lift_percent / 100, lift.relative()
+        size = max(smallest, seen.low)
         if (days := lift.days_to_tell(size)) is None:
             return "nobody has bought yet"
+        if days <= 0 and abs(seen.value) < size:
+            # There are buyers enough for that size, but the lift looks smaller, and takes longer to settle.
+            size = max(abs(seen.value), smallest - abs(seen.value))
+            days = lift.days_to_tell(size) or 1
+        days = max(1, days)
         span = f"about {days} more day{'s' * (days > 1)}" if days <= 365 else f"about {days / 365:,.1f} more years"
         return f"{span} to show a lift of {size:.0%}"

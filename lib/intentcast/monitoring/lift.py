@@ -16,8 +16,8 @@ _Z_SURE, _P_SURE = 3.0, 0.0027
 
 
 class Verdict(StrEnum):
-    RAISES = "more of the targeted buy"
-    LOWERS = "fewer of the targeted buy"
+    RAISES = "the target arm buys more"
+    LOWERS = "the target arm buys less"
     NO_EFFECT = "no effect of note"
     TOO_EARLY = "too early to tell"
     ONE_ARM = "one arm is empty"
@@ -87,13 +87,13 @@ class Lift:
         return Verdict.NO_EFFECT if -smallest < sure.low and sure.high < smallest else Verdict.TOO_EARLY
 
     def days_to_tell(self, smallest: float) -> int | None:
-        """Until a lift of that size would show four times in five, if buyers keep coming as they have."""
+        """Until a lift of that size would show four times in five, if buyers keep coming as they have. May be past."""
         buyers, people = self.target.buyers + self.control.buyers, self.target.people + self.control.people
         if not (buyers and self.target.people and self.control.people):
             return None
         balance = self.target.people * self.control.people / people**2
         needed = ((_Z_SURE + _Z_POWER) / math.log1p(smallest)) ** 2 * (1 - buyers / people) / balance
-        return max(1, math.ceil((needed - buyers) * self.days / buyers))
+        return math.ceil((needed - buyers) * self.days / buyers)
 
 
 def _divided(above: float, below: float) -> float:

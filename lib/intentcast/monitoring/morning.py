@@ -14,6 +14,7 @@ from intentcast.config.site import Site
 from intentcast.logs.health import Health
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.drift import ALL_SCORES, forecast_gains
+from intentcast.monitoring.entries import ALL_SEGMENTS, ALL_TARGETED
 from intentcast.monitoring.findings import Findings
 from intentcast.monitoring.lift import Lift, Verdict
 from intentcast.monitoring.night import Night
@@ -26,6 +27,13 @@ from intentcast.warehouse.manifest import DayCounts
 
 REPORTS = "reports"
 _CHARTED_NIGHTS = 28
+# The title and tone for a campaign, and for a list to leave alone.
+_VERDICTS = {
+    Verdict.RAISES: (("It works: more of them buy", "good"), ("More buy when left alone", "good")),
+    Verdict.LOWERS: (("It backfires: fewer of them buy", "bad"), ("Leaving them alone loses buyers", "bad")),
+    Verdict.NO_EFFECT: (("It makes little or no difference", "quiet"), ("Leaving them alone loses little", "good")),
+    Verdict.TOO_EARLY: (("Too early to tell", "quiet"),) * 2,
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ class Morning:
     feed: Mapping[date, DayCounts]
     health: Health
     sent: Sequence[Sent]
+    ever_exported: bool
     warnings: Sequence[str]
 
     def html(self) -> str:
@@ -59,7 +68,8 @@ class Morning:
 
     @property
     def subtitle(self) -> str:
-        return f"From the site's visits up to the end of {_date(self.day)} {self.day.year}."
+        others = "".join(f' For segments of "{name}", to buy means to reach that.' for name in self.site.outcomes)
+        return f"From the site's visits up to the end of {_date(self.day)} {self.day.year}.{others}"
 
     @property
     def sizes(self) -> dict[str, Size]:
@@ -81,12 +91,18 @@ class Morning:
             targets = segment.use == "target"
             advice = segment.advice or ("target them" if targets else "leave them out of campaigns")
             tone = "good" if targets and size.people else "quiet"
-            yield Card(_sentence(advice) if size.people else "Nothing to do", [self._headcount(size)], tone, name)
+            yield Card(
+                _sentence(advice) if size.people > size.control else "Nothing to do",
+                [self._headcount(size)],
+                tone,
+                name,
+            )
 
     def _headcount(self, size: Size) -> str:
         if not size.people:
             return f"With {size.too_small:,} people it is too small to use." if size.too_small else "Nobody is in it."
-        text = f"{_people(size.people - size.control)}, and {size.control:,} more held back for comparison."
+        held = f", and {size.control:,} more held back for comparison" if size.control else ""
+        text = f"{_people(size.people - size.control)}{held}."
         if size.expected:
             odds = float(f"{size.people / size.expected:.2g}")
             text += f" About 1 in {odds:,.0f} is expected to buy within {self.site.features.horizon_days} days."
@@ -156,14 +172,23 @@ class Morning:
             yield Card(self._of(outcome, title), [text], chart=chart)
 
     def lifts(self) -> Iterator[Card]:
-        tones = {Verdict.RAISES: "good", Verdict.LOWERS: "bad"}
+        segments = self.site.all_segments
         for outcome, findings in self.findings.items():
             for name, lift in findings.lifts.items():
-                verdict = findings.verdict(lift)
-                lines = [] if verdict is Verdict.ONE_ARM else list(_lift_lines(lift))
-                lines += [f"{_sentence(findings.wait(lift))}."] * (verdict is Verdict.TOO_EARLY)
-                label = name if name in self.sizes else self._of(outcome, name)
-                yield Card(_sentence(verdict), lines, tones.get(verdict, "quiet"), label)
+                verdict, left_alone = findings.verdict(lift), name in segments and segments[name].use == "suppress"
+                # Campaigns and lists to leave alone pull opposite ways, so their sum tells a marketer nothing.
+                if name == ALL_SEGMENTS or verdict is Verdict.ONE_ARM:
+                    continue
+                title, tone = _VERDICTS[verdict][left_alone]
+                lines = list(_lift_lines(lift, "those left alone" if left_alone else "those to target"))
+                if verdict is Verdict.TOO_EARLY:
+                    title = (
+                        title
+                        if lift.difference.low < 0 < lift.difference.high
+                        else "A difference, but not yet a sure one"
+                    )
+                    lines.append(_waiting(findings.wait(lift)))
+                yield Card(title, lines, tone, self._of(outcome, name) if name == ALL_TARGETED else name)
 
     def checks(self) -> Iterator[Card]:
         counts, health = self.feed.get(self.day, DayCounts()), self.health
@@ -187,13 +212,16 @@ class Morning:
         for outcome, findings in self.findings.items():
             served, alarms = findings.served, findings.alarms()
             learnt = f"It learnt from the logs up to {_date(served.last_day)}." if served.last_day else ""
+            measured = findings.hindsight and findings.hindsight.serving and findings.hindsight.serving.part.has_an_auc
             if findings.is_rule:
                 title = "A simple rule ranks visitors for now"
                 learnt = f"It goes by recent visits, page views and carts, until a model beats it. {learnt}"
+            elif measured:
+                title = "The model works as it should"
             else:
-                title = "The model shows no sign of trouble"
+                title = "The model is too new to be checked against sales"
             title = "The model needs retraining" if alarms else title
-            tone = "bad" if alarms else "quiet" if findings.is_rule else "good"
+            tone = "bad" if alarms else "good" if measured and not findings.is_rule else "quiet"
             yield Card(self._of(outcome, title), [learnt, *alarms], tone, f"version {served.version}")
 
     @property
@@ -201,10 +229,14 @@ class Morning:
         return [text for text in self.warnings if text not in self.health.warnings]
 
 
-def _lift_lines(lift: Lift) -> Iterator[str]:
+def _waiting(wait: str) -> str:
+    return f"It will take {wait}." if wait.startswith("about") else f"{_sentence(wait)}."
+
+
+def _lift_lines(lift: Lift, who: str) -> Iterator[str]:
     target, control = lift.target, lift.control
     yield (
-        f"{percent(target.rate().value)} of the targeted bought ({target.buyers:,} of {target.people:,}), and "
+        f"{percent(target.rate().value)} of {who} bought ({target.buyers:,} of {target.people:,}), and "
         f"{percent(control.rate().value)} of those held back ({control.buyers:,} of {control.people:,})."
     )
     if control.buyers:

@@ -23,6 +23,7 @@ class Served(BaseModel):
 
 
 class Night(BaseModel):
+    split: str = ""
     sizes: dict[str, Size] = {}
     served: dict[str, Served] = {}
 

@@ -159,7 +159,9 @@ def _minutes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
             name: column(some, name) - later[steps.starts] for name in ("sequence_seconds", "seconds_since_first")
         }
         without = with_columns(edits.with_items(some, "step_ages", pa.array(steps.ages - later)), **shorter)
-        yield Facts(rows, "took their time", _each("spent {:,.0f} minutes on the site".format, minutes[rows]), without)
+        yield Facts(
+            rows, "took their time", _each("spent over {:,.0f} minutes on the site".format, minutes[rows]), without
+        )
 
 
 def _visits(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
@@ -177,7 +179,10 @@ def _visits(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 def _recency(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     """Against having done all the same half a look-back earlier."""
     shift = asked.question.lookback_days * DAY / 2
-    rows = np.flatnonzero(column(examples, "seconds_since_event") < shift)
+    ordered_offline = _newest(examples, edits.among(examples, "step_events", (ORDER,))) <= column(
+        examples, "seconds_since_event"
+    )
+    rows = np.flatnonzero((column(examples, "seconds_since_event") < shift) & ~ordered_offline)
     if asked.target is Target.VISITOR and len(rows):
         some = examples.take(rows)
         older = {name: column(some, name) + shift for name in some.column_names if name.startswith("seconds_since")}

@@ -38,7 +38,7 @@ def stage_exports(
     to = list(dict.fromkeys(to or site.export.to or [name for name, one in DESTINATIONS.items() if one.suits(site)]))
     sent = _planned(run, day, to, segments, record)
     with run.step(f"Exporting {day}"):
-        reached = _reached(run, change, day, to, {one.segment for one in sent})
+        reached = _reached(run, change, day, to, set(segments or site.export.segments or site.enabled_segments))
         rows = change.spill(union([_rows_for(run, name, reached) for name in to]).where(files.of(sent)))
         _count(run, rows, sent)
         listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
@@ -61,8 +61,9 @@ def stage_exports(
 
 def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record: Exports) -> list[Sent]:
     site, known = run.site, list(run.site.enabled_segments)
-    # A segment that is gone from the settings is still on the platforms, until its removals have been exported.
-    gone = [one.key for one in record.last().values() if one.segment not in known and one.people and not one.needed]
+    # A segment that is no longer exported is still on the platforms, until its removals have been.
+    usual = site.export.segments or known
+    gone = [one.key for one in record.last().values() if one.segment not in usual and one.people and not one.needed]
     for name in set(segments) - {*known, *(segment for _, segment in gone)}:
         raise UserError(f'There is no segment "{name}". Did you mean "{nearest(name, known or [name])}"?')
     sent = []
@@ -76,7 +77,7 @@ def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record
         # Spark's columns can be built only once it has started.
         assert run.spark
         header, removal_header = (",".join(cells(site.export)) for cells in (destination.cells, destination.removal))
-        wanted = segments or [*(site.export.segments or known), *(segment for other, segment in gone if other == name)]
+        wanted = segments or [*usual, *(segment for other, segment in gone if other == name)]
         sent += [
             Sent(day=day, destination=name, segment=segment, header=header, removal_header=removal_header)
             for segment in dict.fromkeys(wanted)
@@ -142,7 +143,12 @@ def _removals(run: Run, day: date, listed: DataFrame, sent: list[Sent], record: 
     # Nobody knows whether this night's earlier file was uploaded, so what it was to remove is still to be removed.
     rows = run.warehouse.read(run.spark, EXPORTED, {one.day for one in before})
     rows = rows.where(files.of(before) & (~F.col("removed") | (F.col("day") == day)))
-    return rows.join(listed, _KEY, "anti").withColumns({"removed": F.lit(True), "day": F.lit(day)})
+    removal = F.col("removal")
+    # A device's row is written anew, since the settings may have given the file another column.
+    for name in {one.destination for one in before if not DESTINATIONS[one.destination].by_contact}:
+        anew = csv_line(DESTINATIONS[name].removal(run.site.export).values())
+        removal = F.when(F.col("destination") == name, anew).otherwise(removal)
+    return rows.join(listed, _KEY, "anti").withColumns({"removal": removal, "removed": F.lit(True), "day": F.lit(day)})
 
 
 def _show(run: Run, sent: list[Sent]) -> None:

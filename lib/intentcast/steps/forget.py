@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
+from hashlib import sha256
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.audiences import files
-from intentcast.audiences.destinations import DESTINATIONS
+from intentcast.audiences.contacts import address
 from intentcast.console import say, show_table
 from intentcast.errors import UserError
 from intentcast.logs import forgotten
@@ -55,7 +56,8 @@ class Person:
         if "person_id" in names:
             theirs |= F.col("person_id").isin(sorted(self.devices))
         if "user_id" in names:
-            theirs |= F.col("user_id").isin(sorted(self.users))
+            anothers = F.col("visitor_id").isin(sorted(self.shared)) & F.col("user_id").isNotNull()
+            theirs = (theirs & ~anothers) | F.col("user_id").isin(sorted(self.users))
         if "owners" in names:
             theirs |= F.exists("owners", lambda owner: owner.isin(*self.devices, *(f" {user}" for user in self.users)))
         return F.coalesce(theirs, F.lit(False))
@@ -85,12 +87,15 @@ def forget(
             table: _by_day(warehouse.read(run.spark, table).where(person.is_in(table)))
             for table in (SEGMENTS, ENTRIES, EXPORTED, *by_outcome)
         }
+        unknown = _unknown(run, person, found)
         record = warehouse.record(files.RECORD, files.Exports)
         uploaded = _uploaded(run, person, record)
 
         if not dry_run:
             _erase_logged(run, change, eraser, found)
             summarise_days(run, change, manifest, {*found[EVENTS], *found[REJECTED]})
+            if UNDATED in warehouse.days(LOGINS):
+                change.write(LOGINS, [UNDATED], warehouse.read(run.spark, LOGINS, [UNDATED]).where(~eraser.is_theirs()))
             for table, days in derived.items():
                 if days:
                     change.write(table, days, warehouse.read(run.spark, table, days).where(~person.is_in(table)))
@@ -100,6 +105,8 @@ def forget(
             change.put(forgotten.RECORD, warehouse.record(forgotten.RECORD, Forgotten) | eraser.forgotten)
 
     counts = {table.name: sum(days.values()) for table, days in (found | derived).items() if days}
+    if unknown:
+        run.warn(f"{unknown:,} of the ids are in no log. Check them, and whether each is a user's or a visitor's.")
     _show(run, person, counts, uploaded, dry_run)
     return counts
 
@@ -116,14 +123,15 @@ def _users_at(run: Run, emails: Collection[str]) -> set[str]:
     """The customers who have ever had these addresses, and anyone whose user id is one of them."""
     if any("@" not in email for email in emails):
         raise UserError("One of the addresses has no @. Give an id with --user or --visitor.")
-    users = _stored_ids(run, emails)
-    if emails and run.site.customers:
-        theirs = F.lower("email").isin([email.strip().lower() for email in emails])
-        users |= {
-            row.user_id
-            for row in read_contacts(run.spark, run.site, ever=True).where(theirs).select("user_id").collect()
-        }
-    return users
+    if not emails:
+        return set()
+    found: dict[str, set[str]] = {email.strip().lower(): set() for email in emails}
+    if run.site.customers:
+        spelt = {text: email for email in found for text in (email, sha256(email.encode()).hexdigest())}
+        customers = read_contacts(run.spark, run.site, ever=True).select("user_id", address(F.col("email")))
+        for user, email in customers.where(customers[1].isin(list(spelt))).collect():
+            found[spelt[email]].add(user)
+    return set().union(*found.values()) | _stored_ids(run, [email for email in found if not found[email]])
 
 
 def _logged(run: Run, table: Table) -> DataFrame:
@@ -164,6 +172,14 @@ def _by_day(rows: DataFrame) -> dict[date, int]:
     return {row.day: row["count"] for row in rows.groupBy("day").count().collect()}
 
 
+def _unknown(run: Run, person: Person, found: dict[Table, dict[date, int]]) -> int:
+    """How many of their ids no row has."""
+    rows = union([_logged(run, t).where(F.col("day").isin(*found[t])).select("user_id", "visitor_id") for t in found])
+    kinds = {"user_id": person.users, "visitor_id": person.devices}
+    seen = rows.agg(*(F.count_distinct(F.when(F.col(k).isin(sorted(ids)), F.col(k))) for k, ids in kinds.items()))
+    return len(person.users) + len(person.devices) - sum(seen.collect()[0])
+
+
 def _erase_logged(run: Run, change: Change, eraser: Eraser, found: dict[Table, dict[date, int]]) -> None:
     def read(table: Table, days: Collection[date]) -> DataFrame:
         return run.warehouse.read(run.spark, table, days)
@@ -177,8 +193,8 @@ def _erase_logged(run: Run, change: Change, eraser: Eraser, found: dict[Table, d
 
 
 def _uploaded(run: Run, person: Person, record: files.Exports) -> list[list[str]]:
-    """Their rows in each platform's latest files. Once these are erased, no later list of removals can name them."""
-    latest = [one for one in record.last().values() if DESTINATIONS[one.destination].is_ad_platform]
+    """Their rows in each destination's latest files. Once these are erased, no later list of removals can name them."""
+    latest = list(record.last().values())
     rows = run.warehouse.read(run.spark, EXPORTED, {one.day for one in latest})
     theirs = rows.where(files.of(latest) & person.is_in(EXPORTED)).select("destination", "segment", "removal")
     return sorted(map(list, theirs.distinct().collect()))
@@ -192,10 +208,8 @@ def _show(run: Run, person: Person, counts: dict[str, int], uploaded: list[list[
             f"logins and sessions.{shared}"
         )
         show_table(("Table", "Rows"), [(name, f"{count:,}") for name, count in counts.items()])
-    else:
-        run.warn("The warehouse has no row of theirs. Check the id, and whether it is a user's or a visitor's.")
     if uploaded:
-        say("\nThey were in these uploads. Remove these rows there, or replace each list with the next export:", "bold")
+        say("\nThey were in these exports. Remove these rows there now, since no later file can name them:", "bold")
         for destination, segment, removal in uploaded:
             say(f"{destination}/{segment}: {removal}")
     if not dry_run:

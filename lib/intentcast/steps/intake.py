@@ -133,7 +133,10 @@ def _read(run: Run, change: Change, manifest: Manifest, files: dict[str, LogFile
         manifest.drop_expired()
 
     rows = describe_agents(rows) if census.has_agents else rows.drop("agent").withColumn("crawler", F.lit(False))
-    rows = Eraser(run.warehouse.record(forgotten.RECORD, Forgotten), run.warehouse.identity.hash_key).erase(rows)
+    if (known := run.warehouse.record(forgotten.RECORD, Forgotten)) != Forgotten():
+        eraser = Eraser(known, run.warehouse.identity.hash_key).with_new_devices(rows)
+        change.put(forgotten.RECORD, eraser.forgotten)
+        rows = eraser.erase(rows)
     return rows.join(_lookup(run, identity=list(files), file_key=keys), "identity", "inner").drop("identity")
 
 

@@ -63,4 +63,4 @@ def _show(run: Run, findings: Findings) -> None:
         say()
         table(summary.revenue_table(findings))
     else:
-        say("Nobody has had a day to buy in since they entered a segment.")
+        say("Nobody has had a day to buy in since counting began. A new salt or control_percent begins it again.")

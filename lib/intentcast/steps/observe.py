@@ -6,18 +6,17 @@ from hashlib import sha256
 from pydantic import BaseModel
 from pyspark.sql import functions as F
 
-from intentcast.audiences.arms import split_of
 from intentcast.errors import UserError
 from intentcast.features.owners import with_owners
 from intentcast.features.visitor_cuts import labelled_days, with_labels
 from intentcast.logs.health import logged_days
 from intentcast.monitoring.accuracy import Hindsight, hindsight
 from intentcast.monitoring.drift import drift
-from intentcast.monitoring.entries import ANY_SEGMENT, first_entries, lifts, with_spending
+from intentcast.monitoring.entries import ALL_SEGMENTS, ALL_TARGETED, first_entries, lifts, with_spending
 from intentcast.monitoring.findings import Findings
 from intentcast.monitoring.lift import Lift
 from intentcast.monitoring.night import Night, night_file
-from intentcast.schemas import ENTRIES, SEGMENTS, VISITOR_SCORES
+from intentcast.schemas import ENTRIES, SEGMENTS, UNDATED, VISITOR_SCORES
 from intentcast.sessions.sessionize import days_around
 from intentcast.steps.context import Run
 from intentcast.steps.history import History
@@ -42,7 +41,8 @@ def observe(run: Run, change: Change, nights: dict[date, Night], each_night: boo
     day = max(nights)
     history = History(run, change, day)
     # Those who entered last night have had no day to buy in.
-    entered = _stage_entries(run, change, history, [n for n in nights if (run.site.monitor.since or n) <= n < day])
+    entered = [n for n in nights if (run.site.monitor.since or n) <= n < day and nights[n].split == nights[day].split]
+    _stage_entries(run, change, history, entered, nights[day].split)
     found = {}
     for name, one in run.outcomes.items():
         if name not in nights[day].served:
@@ -60,33 +60,36 @@ def observe(run: Run, change: Change, nights: dict[date, Night], each_night: boo
     return found
 
 
-def _stage_entries(run: Run, change: Change, history: History, nights: list[date]) -> list[date]:
+def _stage_entries(run: Run, change: Change, history: History, nights: list[date], split: str) -> None:
     """Bring `_entries` up to date, from the first of these nights whose segments are new or have been replaced."""
-    split, stored = split_of(run.site.segments), run.warehouse.record(_SOURCES, _Sources).digests
+    stored = run.warehouse.record(_SOURCES, _Sources).digests
+    suppressed = [name for name, segment in run.site.all_segments.items() if segment.use == "suppress"]
+    settings = f"{split} {run.site.monitor.since} {suppressed}"
 
     def digest(night: date) -> str:
         # Spark names each file that it writes anew.
         names = sorted(path.name for path in (run.warehouse.root / day_folder(SEGMENTS, night)).iterdir())
-        return sha256(f"{split} {run.site.monitor.since} {names}".encode()).hexdigest()[:16]
+        return sha256(f"{settings} {names}".encode()).hexdigest()[:16]
 
     digests, kept = {night: digest(night) for night in nights}, set(run.warehouse.days(ENTRIES))
     if stale := [night for night in nights if stored.get(night) != digests[night] or night not in kept]:
         settled, anew = [n for n in nights if n < stale[0]], [n for n in nights if n >= stale[0]]
-        members = run.warehouse.read(run.spark, SEGMENTS, anew).where(F.col("split") == split)
+        members = run.warehouse.read(run.spark, SEGMENTS, anew)
         people = with_owners(
             members.select("outcome", "segment", "person_id", "arm", "day"), history.people, run.question.zone
         )
-        earlier = run.warehouse.read(run.spark, ENTRIES, settled)
-        change.write(ENTRIES, anew, first_entries(people.select(*earlier.columns), earlier))
+        earlier = run.warehouse.read(run.spark, ENTRIES, [UNDATED, *settled])
+        change.write(ENTRIES, anew, first_entries(people.select(*earlier.columns), earlier, suppressed))
         change.put(_SOURCES, _Sources(digests=digests))
-    return nights
 
 
 def _lifts(run: Run, change: Change, history: History, entered: list[date], day: date) -> dict[str, Lift]:
     window, name = run.site.monitor.lift_days, run.outcome_name
     entries = change.read(run.spark, ENTRIES, entered).where(F.col("outcome") == name)
     found = lifts(with_spending(entries, history.purchases(days_around(entered, -1, window)), window), day)
-    return {segment: found[segment] for segment in (*run.site.enabled_segments, ANY_SEGMENT) if segment in found}
+    # A campaign that has ended, and whose segment is gone from the settings, still has its result.
+    in_order = (ALL_TARGETED, *run.site.all_segments, *sorted(set(found) - {ALL_SEGMENTS}), ALL_SEGMENTS)
+    return {segment: found[segment] for segment in in_order if segment in found}
 
 
 def _hindsight(

@@ -1,6 +1,5 @@
 """Writes one day's scores and segments as one change, and then its exports and its report as another."""
 
-from collections.abc import Sequence
 from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
@@ -44,7 +43,7 @@ def check_can_publish(run: Run, day: date, force: bool) -> None:
 
 def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
     """The run's warnings from `earlier_warnings` on are this night's, and go into its report."""
-    versions = champions(run, day)
+    versions, split = champions(run, day), split_of(run.site.segments)
     with run.step(f"Scoring {day}") as progress, changing(run.warehouse) as change:
         scored = score_day(run, change, day, versions, progress)
         for name, one in run.outcomes.items():
@@ -53,19 +52,26 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
         progress("Reasons")
         members = change.spill(_with_reasons(run, day, scored))
         by_device = members.withColumns(
-            {"visitor_id": F.explode("listed_devices"), "split": F.lit(split_of(run.site.segments)), "day": F.lit(day)}
+            {"visitor_id": F.explode("listed_devices"), "split": F.lit(split), "day": F.lit(day)}
         )
         change.write(SEGMENTS, [day], by_device)
 
         night = Night(
-            sizes=measure(run, day, scored, members), served={n: _served(s) for n, s in scored.outcomes.items()}
+            split=split,
+            sizes=measure(run, day, scored, members),
+            served={n: _served(s) for n, s in scored.outcomes.items()},
         )
         add_commonest(night.sizes, members)
         change.put(night_file(day), night)
 
-    with changing(run.warehouse) as change:
-        sent: Sequence[files.Sent] = stage_exports(run, change, day) if run.site.export.nightly else ()
-        report = stage_report(run, change, day, sent, run.record.warnings[earlier_warnings:])
+    try:
+        with changing(run.warehouse) as change:
+            sent = stage_exports(run, change, day) if run.site.export.nightly else []
+            report = stage_report(run, change, day, sent, run.record.warnings[earlier_warnings:])
+    except UserError as error:
+        with changing(run.warehouse) as change:
+            stage_report(run, change, day, [], [*run.record.warnings[earlier_warnings:], f"No export: {error}"])
+        raise UserError(f"{day} was published but not exported. {error}") from error
     drop_old_days(run, day)
 
     show_sizes(run, f"Segments for {day}", versions, night.sizes)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
-from intentcast.audiences.files import Sent
+from intentcast.audiences.files import RECORD, Exports, Sent
 from intentcast.logs.health import check_day
 from intentcast.monitoring.morning import REPORTS, Morning
 from intentcast.steps.context import Run
@@ -18,6 +18,7 @@ def stage_report(run: Run, change: Change, day: date, sent: Sequence[Sent], warn
     with run.step(f"Writing the report for {day}"):
         feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=28)}
         health = check_day(manifest, day, run.site.nightly, run.question.lookback_days)
-        morning = Morning(run.site, day, nights, observe(run, change, nights), feed, health, sent, warnings)
+        exported = any(one.day < day for one in run.warehouse.record(RECORD, Exports).sent)
+        morning = Morning(run.site, day, nights, observe(run, change, nights), feed, health, sent, exported, warnings)
         change.file(path).write_text(morning.html(), encoding="utf-8")
     return path

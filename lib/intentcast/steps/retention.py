@@ -19,6 +19,8 @@ from intentcast.schemas import (
     RUNS,
     SEGMENTS,
     SESSIONS,
+    UNDATED,
+    VISITOR_SCORES,
     WAITING,
 )
 from intentcast.steps.context import Run
@@ -36,7 +38,7 @@ def drop_old_days(run: Run, day: date) -> None:
     old = [other for other in manifest.days if manifest.is_expired(other)]
     with changing(warehouse) as change:
         by_outcome = [one for table in BY_OUTCOME for one in warehouse.of_every_outcome(table)]
-        for table in (EVENTS, REJECTED, WAITING, SESSIONS, SEGMENTS, ENTRIES, RUNS, *by_outcome):
+        for table in (EVENTS, REJECTED, WAITING, LOGINS, SESSIONS, SEGMENTS, ENTRIES, RUNS, *by_outcome):
             change.drop(table, filter(manifest.is_expired, warehouse.days(table)))
         for folder, first in ((REPORTS, "%Y-%m-%d"), (NIGHTS, "%Y-%m-%d"), (RUN_LOGS, "%Y%m%d")):
             for path in (warehouse.root / folder).glob("20[0-9][0-9]*"):
@@ -44,7 +46,7 @@ def drop_old_days(run: Run, day: date) -> None:
                     change.remove(Path(folder, path.name))
         _drop_exports(run, change, manifest.kept_from)
         if old:
-            _carry_logins(run, change, manifest.kept_from)
+            _carry_over(run, change, day, manifest.kept_from)
         manifest.drop_expired()
         change.put(MANIFEST, manifest)
     if old:
@@ -54,22 +56,35 @@ def drop_old_days(run: Run, day: date) -> None:
 def _drop_exports(run: Run, change: Change, kept_from: date) -> None:
     """A list that a platform still has stays, however old, or those on it could never be removed."""
     record = run.warehouse.record(files.RECORD, files.Exports)
-    needed = {one.day for one in record.last().values() if one.people and not one.needed}
-    if old := {one.day for one in record.sent if one.day < kept_from} - needed:
-        change.drop(EXPORTED, old)
-        for day in old:
-            change.remove(Path(files.EXPORTS, str(day)))
-        change.put(files.RECORD, files.Exports(sent=[one for one in record.sent if one.day not in old]))
+    needed = [one for one in record.last().values() if one.people and not one.needed]
+    if not (old := [one for one in record.sent if one.day < kept_from and one not in needed]):
+        return
+    record.sent = [one for one in record.sent if one not in old]
+    days, still_used = {one.day for one in old}, {one.day for one in record.sent}
+    change.drop(EXPORTED, days - still_used)
+    change.write(
+        EXPORTED, days & still_used, run.warehouse.read(run.spark, EXPORTED, days).where(files.of(record.sent))
+    )
+    for one in old:
+        for path in (one.path(), one.path(removals=True)) if one.day in still_used else one.path().parents[1:2]:
+            change.remove(path)
+    change.put(files.RECORD, record)
 
 
-def _carry_logins(run: Run, change: Change, kept_from: date) -> None:
-    """Those who still log in keep their first logins, under the last dropped day, and so their person and arm."""
-    days, last = run.warehouse.days(LOGINS), kept_from - timedelta(days=1)
+def _carry_over(run: Run, change: Change, day: date, kept_from: date) -> None:
+    """Those who still come keep their first logins, and so their person and arm, and do not enter anew."""
+    is_old, scored = F.col("day") < kept_from, run.warehouse.read(run.spark, VISITOR_SCORES, [day])
     logins = run.warehouse.read(run.spark, LOGINS)
-    users = logins.where(F.col("day") > last).select("user_id")
+    users = logins.where(~is_old).unionByName(logins.join(scored, "visitor_id", "semi")).select("user_id")
     # Another user's login is what marks one of their devices as shared.
     devices = logins.join(users, "user_id", "semi").select("visitor_id")
-    carried = logins.where(F.col("day") <= last).join(devices, "visitor_id", "semi")
-    change.drop(LOGINS, [day for day in days if day < last])
-    firsts = carried.groupBy("visitor_id", "user_id").agg(F.min("time").alias("time"))
-    change.write(LOGINS, [last], firsts.withColumn("day", F.lit(last)))
+    firsts = (
+        logins.where(is_old)
+        .join(devices, "visitor_id", "semi")
+        .groupBy("visitor_id", "user_id")
+        .agg(F.min("time").alias("time"))
+    )
+    change.write(LOGINS, [UNDATED], firsts.withColumn("day", F.lit(UNDATED)))
+
+    entered = run.warehouse.read(run.spark, ENTRIES, [old for old in run.warehouse.days(ENTRIES) if old < kept_from])
+    change.write(ENTRIES, [UNDATED], entered.join(scored, "person_id", "semi").withColumn("day", F.lit(UNDATED)))

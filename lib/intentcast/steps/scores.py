@@ -70,8 +70,8 @@ def score_day(run: Run, change: Change, day: date, versions: Champions, progress
         )
 
     progress("Segments")
-    segments = run.site.all_segments
-    chosen = choose(change.spill(with_conditions(_known(run, history, day, people, outcomes), segments)), segments)
+    segments, known = run.site.all_segments, _known(run, history, day, people, outcomes)
+    chosen = choose(change.spill(with_conditions(known, segments, run.site.segments)), segments)
     models = F.create_map(*(F.lit(text) for name in outcomes for text in (name, versions[name][Target.VISITOR].model)))
     members = chosen.members().withColumns(
         {"arm": arm(F.col("person_id"), run.site.segments), "model": models[F.col("outcome")]}
@@ -82,7 +82,7 @@ def score_day(run: Run, change: Change, day: date, versions: Champions, progress
 def _score_sessions(run: Run, history: History, day: date, bundle: Bundle) -> DataFrame:
     """Those of as many days as a segment asks about. One with no page view before its purchase has no `intent`."""
     asking = [one for one in run.site.all_segments.values() if one.by_intent and one.outcome == run.outcome_name]
-    days = days_around([day], max(one.intent_days for one in asking) - 1, 0)
+    days = days_around([day], max((one.intent_days for one in asking), default=1) - 1, 0)
     numbered = history.numbered(days)
     examples = history.examples(intent_cuts(numbered, history.people, days, run.question), Target.SESSION, days)
     intents = score(examples, {"intent": bundle}, ["session_id", *FEATURES.names])
@@ -102,12 +102,11 @@ def _known(run: Run, history: History, day: date, people: DataFrame, outcomes: M
         people = people.join(ranked.select("person_id", *columns), "person_id", "inner")
 
     recent = days_around([day], max(segment.days_back for segment in segments) - 1, 0)
-    capped = max((segment.per_days for segment in segments if segment.max_times), default=1)
     return Known(
         day,
         people,
         sessions={name: scores.examples[Target.SESSION] for name, scores in outcomes.items()},
         purchases={name: history.of(one).purchases(recent) for name, one in run.outcomes.items()},
         events=history.events(days_around([day], run.question.lookback_days - 1, 0)),
-        listed=run.warehouse.read(run.spark, SEGMENTS, days_around([day], capped - 1, -1)),
+        listed=run.warehouse.read(run.spark, SEGMENTS, days_around([day], run.site.capped_days - 1, -1)),
     )

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from intentcast.config.site import Site
 from intentcast.console import say
 from intentcast.errors import UserError, listing, nearest
+from intentcast.logs import forgotten
 from intentcast.logs.census import count_days
 from intentcast.logs.deliveries import current_keys, withdraw
 from intentcast.logs.files import LogFile
@@ -116,6 +117,7 @@ def _withdraw(manifest: Manifest, present: dict[str, LogFile], name: str) -> Non
 
 def _start_over(run: Run, change: Change, present: dict[str, LogFile], drop_missing: bool) -> Manifest:
     before = run.manifest()
+    _check_forgotten_stay_so(run, before)
     there = {key for identity, key in current_keys(before).items() if identity in present}
     gone = [entry.name for key, entry in before.files.items() if key not in there and set(entry.holds) - {UNDATED}]
     if gone and not drop_missing:
@@ -126,12 +128,25 @@ def _start_over(run: Run, change: Change, present: dict[str, LogFile], drop_miss
     keep, kept_from = run.site.warehouse.keep_days, date.min
     if keep and (published := run.warehouse.days(SEGMENTS)):
         kept_from = min(before.kept_from, published[-1] - timedelta(days=keep - 1))
-    after = Manifest(kept_from=kept_from)
     examples = [one for table in EXAMPLES.values() for one in run.warehouse.of_every_outcome(table)]
-    for table in (EVENTS, REJECTED, WAITING, LOGINS, SESSIONS, *examples):
-        # Before the days that are kept there are only the logins that were carried over, which no file gives again.
-        change.drop(table, [day for day in run.warehouse.days(table) if not after.is_expired(day)])
-    return after
+    for table in (EVENTS, REJECTED, WAITING, SESSIONS, *examples):
+        change.drop(table, run.warehouse.days(table))
+    # Undated logins were carried over from days that `keep_days` dropped, and whose files may be gone.
+    change.drop(LOGINS, set(run.warehouse.days(LOGINS)) - {UNDATED})
+    return Manifest(kept_from=kept_from)
+
+
+def _check_forgotten_stay_so(run: Run, before: Manifest) -> None:
+    def naming(settings: dict[str, Any]) -> list[Any]:
+        columns = settings.get("logs.columns") or {}
+        return [settings.get("logs.hash_key"), settings.get("logs.cookie"), columns.get("visitor"), columns.get("user")]
+
+    record = run.warehouse.root / forgotten.RECORD
+    if record.exists() and naming(before.built_with) != naming(_built_with(run.site)):
+        raise UserError(
+            "The settings give visitors other ids than before, so those who were forgotten would come back.\n"
+            f"Change them back. Or erase those people from the raw logs, and then delete {record}."
+        )
 
 
 def _write_sessions(run: Run, change: Change, days: set[date]) -> None:

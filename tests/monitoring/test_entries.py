@@ -1,0 +1,56 @@
+from intentcast.monitoring.entries import first_entries, lifts, with_spending
+from intentcast.monitoring.lift import Arm
+from tests.rows import day, rows_of
+
+ENTRY = "outcome string, segment string, person_id string, arm string, owners array<string>, day date"
+
+
+def entries(spark, *rows):
+    return spark.createDataFrame([("purchase", *row[:-1], day(row[-1])) for row in rows], ENTRY)
+
+
+def test_a_person_enters_once_whatever_their_devices_come_to_be_called(spark):
+    earlier = entries(spark, *((name, "phone", "control", ["phone"], "03-01") for name in ("likely", "all segments")))
+    members = entries(
+        spark,
+        ("likely", "laptop", "target", ["laptop", "phone", " ann"], "03-02"),
+        ("close", "laptop", "target", ["laptop", "phone", " ann"], "03-02"),
+        ("likely", "bob", "target", ["bob"], "03-02"),
+        ("close", "bob", "target", ["bob"], "03-02"),
+        ("likely", "bob", "target", ["bob"], "03-04"),
+    )
+
+    assert rows_of(first_entries(members, earlier, ["likely"]), "segment", "person_id", "day") == [
+        ("all campaigns", "bob", day("03-02")),
+        ("all campaigns", "laptop", day("03-02")),
+        ("all segments", "bob", day("03-02")),
+        ("close", "bob", day("03-02")),
+        ("close", "laptop", day("03-02")),
+        ("likely", "bob", day("03-02")),
+    ]
+
+
+def test_only_what_is_bought_in_the_days_after_entering_counts_and_each_order_once(spark):
+    entered = entries(
+        spark,
+        ("likely", "ann", "target", ["ann", " user"], "03-01"),
+        ("likely", "bob", "target", ["bob"], "03-01"),
+        ("likely", "cat", "control", ["cat"], "03-02"),
+        ("likely", "ann's phone", "control", ["ann's phone"], "03-02"),
+    )
+    orders = [
+        ("ann", "03-02", "A", 10.0),
+        (" user", "03-02", "A", 10.0),
+        ("ann", "03-03", "A", 10.0),
+        (" user", "03-08", "B", 5.0),
+    ]
+    orders += [("bob", "03-01", "C", 99.0), ("bob", "03-09", "D", 99.0), ("cat", "03-09", "E", None)]
+    orders += [("ann's phone", "03-08", "B", 5.0)]
+    purchases = spark.createDataFrame(
+        [(who, day(on), on + order, order, value) for who, on, order, value in orders],
+        "owner string, bought_on date, purchase string, order string, value double",
+    )
+
+    found = lifts(with_spending(entered, purchases, days=7), day("03-11"))["likely"]
+
+    assert (found.target, found.control, found.days) == (Arm(2, 1, 15, 225), Arm(2, 1, 0, 0), 10)

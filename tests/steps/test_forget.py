@@ -1,0 +1,75 @@
+from hashlib import sha256
+
+import pytest
+
+from intentcast.errors import UserError
+from intentcast.steps.features import features
+from intentcast.steps.forget import forget
+from tests.shop import contents, traces
+
+
+def forgotten(shop, **options):
+    with shop.run() as run:
+        return forget(run, **options)
+
+
+def test_a_person_goes_from_every_table_and_export_and_a_rebuild_does_not_bring_them_back(shop, capsys):
+    (shop.folder / "customers.csv").write_text(
+        "user_id,email,consent\nann-user,ann@example.com,1\nbob,bob@example.com,1"
+    )
+    shop.set(customers={"path": "customers.csv"}, outcomes={"cart": {"events": ["cart"]}}, export={"nightly": True})
+    shop.set(segments={"control_percent": 0, "all": {"min_percentile": 0}})
+    hers = {"ann-phone": ["09:00,view,/ann-page", "09:01,view,/,ann-user", "09:01,view,/,ann-user", "09:02,cart"]}
+    family = ["08:00,view,/,bob", "12:00,view,/ann-page,ann-user", "13:00,view,/ann-page"]
+    shop.deliver("03-01", "ann-phone,never,view,/,", **hers, family=family, bob=["10:00,purchase,/,bob"], cat=["10:00"])
+    shop.deliver("03-02", **{"ann-laptop": ["09:00,view,/,ann-user"]}, cat=["10:00"])
+    shop.deliver("03-03", **{"ann-tablet": ["09:00", "09:01,view,/,ann-user"]}, cat=["10:00"])
+    shop.night("03-01", accept=True)
+    shop.night("03-02", accept=True)
+    with shop.run() as run:
+        features(run)
+    signs = ("ann-", sha256(b"ann@example.com").hexdigest())
+    places = {path.split("/")[0] for path in traces(shop.warehouse, *signs)}
+    assert places >= {"events", "rejected", "_waiting", "logins", "sessions", "session_examples", "segments"}
+    assert places >= {"visitor_scores", "session_scores", "visitor_scores_cart", "_entries", "_exported", "exports"}
+    before = contents(shop.warehouse)
+
+    would = forgotten(shop, emails=["Ann@Example.com"], dry_run=True)
+    assert before.items() <= contents(shop.warehouse).items()
+    assert forgotten(shop, visitors=["ann-laptop"]) == would
+
+    assert traces(shop.warehouse, *signs) == []
+    assert f"google/all: {signs[1]}" in capsys.readouterr().out
+    assert shop.table("events", "visitor_id", "user_id", on="03-01") == [
+        ("bob", "bob"),
+        ("cat", None),
+        ("family", "bob"),
+    ]
+    assert set(shop.table("rejected", "reason", "raw")) == {("forgotten", "{}")}
+    assert sha256(b"bob@example.com").hexdigest() in (shop.warehouse / "exports/2025-03-02/google/all.csv").read_text()
+
+    shop.deliver("03-04", **hers, **{"ann-new": ["09:00", "09:01,view,/,ann-user"]}, cat=["10:00"])
+    record = shop.sessionize()
+    erased = shop.built()
+    shop.sessionize(rebuild=True)
+    assert record.rows_rejected == {"forgotten": 8}
+    assert shop.built() == erased
+    assert traces(shop.warehouse, *signs) == []
+
+
+def test_an_id_that_is_no_one_persons_erases_nothing(shop):
+    shop.deliver("03-01", **{f"v{n}": ["10:00,view,/,tester"] for n in range(101)})
+    shop.sessionize()
+
+    with pytest.raises(UserError, match="more than 100 devices"):
+        forgotten(shop, users=["tester"])
+    with pytest.raises(UserError, match="empty"):
+        forgotten(shop, visitors=[" "])
+    with pytest.raises(UserError, match="--user, --visitor or --email"):
+        forgotten(shop)
+    assert forgotten(shop, users=["v1"]) == {}
+    assert forgotten(shop, visitors=["v1"]) == {"events": 1}
+
+    shop.set(logs={"columns": {"visitor": "user", "time": "time"}})
+    with pytest.raises(UserError, match="forgotten would come back"):
+        shop.sessionize(rebuild=True)

@@ -1,0 +1,138 @@
+"""Three old nights of the demo's shop, and what `monitor` and the report then make of them."""
+
+import shutil
+from datetime import timedelta
+from hashlib import sha256
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from playwright.sync_api import sync_playwright
+
+from intentcast.errors import RetrainingNeeded
+from intentcast.monitoring.lift import Arm, Lift, Verdict
+from intentcast.monitoring.summary import metrics
+from intentcast.steps.monitor import monitor
+from intentcast.steps.nightly import nightly
+from intentcast.steps.sessionize import sessionize
+from intentcast.steps.train import train
+from tests.by_hand import accuracy_by_hand, entrants_by_hand
+from tests.shop import last_day, opened
+
+SCRIPT = "<script>document.title = 'run'</script>"
+
+
+@pytest.fixture(scope="module")
+def shop_with_a_past(spark, demo, tmp_path_factory):
+    folder = shutil.copytree(demo[0], tmp_path_factory.mktemp("past") / "demo")
+    with (folder / "site.toml").open("a") as settings:
+        settings.write(f'[segments.odd]\npages = ["/shoes/*", "{SCRIPT}"]\nadvice = "=cmd() {SCRIPT}"\n')
+    last = last_day(folder)
+    with opened(folder) as run:
+        train(run, model="rule", until=last - timedelta(12))
+        nightly(run, last - timedelta(10), first=last - timedelta(12))
+        nightly(run, last)
+    with opened(folder) as run:
+        return folder, monitor(run)["purchase"]
+
+
+def test_monitor_agrees_with_pandas_on_the_tables_and_logs_it_to_mlflow(shop_with_a_past):
+    folder, findings = shop_with_a_past
+    with opened(folder) as run:
+        client = run.registry.store.client
+        logged = client.search_runs(
+            [client.get_experiment_by_name("intentcast").experiment_id], "tags.monitor = 'purchase'"
+        )
+    found = logged[0].data.metrics
+
+    expected = accuracy_by_hand(folder / "warehouse", findings.hindsight.pooled.nights)
+    assert found == pytest.approx(metrics(findings))
+    assert len(findings.hindsight.by_night) == 3
+    assert {name: found[f"live/{name}"] for name in expected} == pytest.approx(expected, abs=0.002)
+    for segment in ("likely_buyers", "odd", None):
+        lift = findings.lifts[segment or "all segments"]
+        for arm, people in entrants_by_hand(folder / "warehouse", segment).groupby("arm"):
+            assert getattr(lift, arm)[:3] == pytest.approx((len(people), people.bought.sum(), people.revenue.sum()))
+
+
+def test_where_nobody_was_treated_one_dealing_of_the_arms_in_twenty_shows_a_lift(shop_with_a_past):
+    folder, findings = shop_with_a_past
+    people = entrants_by_hand(folder / "warehouse")
+    ids, revenue = people.person_id.tolist(), people.revenue.to_numpy()
+    lifts = []
+    for salt in range(400):
+        held = np.array([sha256(f"{salt}:{one}".encode()).digest()[0] < 26 for one in ids])
+        arms = [
+            Arm(side.sum(), people.bought[side].sum(), revenue[side].sum(), (revenue[side] ** 2).sum())
+            for side in (~held, held)
+        ]
+        lifts.append(Lift(*arms, days=12))
+
+    assert findings.verdict(findings.lifts["all segments"]) is Verdict.TOO_EARLY
+    assert 0.02 <= np.mean([not one.difference.low < 0 < one.difference.high for one in lifts]) <= 0.08
+    assert np.mean([not one.revenue.low < 0 < one.revenue.high for one in lifts]) <= 0.08
+    assert np.mean([one.verdict(0.2) is not Verdict.TOO_EARLY for one in lifts]) <= 0.01
+
+
+def test_a_lift_planted_in_the_logs_is_recovered_and_a_limit_passed_raises_the_alarm(shop_with_a_past, tmp_path):
+    folder = shutil.copytree(shop_with_a_past[0], tmp_path / "demo")
+    people = entrants_by_hand(folder / "warehouse")
+    targeted = people[people.arm == "target"]
+    persuaded = targeted[~targeted.bought].sample(round(0.03 * len(targeted)), random_state=0)
+    noon = pd.Timestamp(last_day(folder)) - pd.Timedelta(hours=12)
+    rows = [
+        {"user_pseudo_id": who, "event_timestamp": noon.value // 1000 + n, "event_name": "purchase"}
+        | {"event_params": [{"key": "k"}], "ecommerce": {"transaction_id": f"planted {n}", "purchase_revenue": 100.0}}
+        for n, who in enumerate(persuaded.person_id)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), folder / "logs/campaign.parquet")
+    with (folder / "site.toml").open("a") as settings:
+        settings.write("[monitor]\nmax_age_days = 1\n")
+
+    with opened(folder) as run:
+        sessionize(run)
+        findings = monitor(run)["purchase"]
+
+    lift = findings.lifts["all segments"]
+    assert findings.verdict(lift) is Verdict.RAISES
+    assert lift.difference.low < 0.03 < lift.difference.high
+    assert 0 < lift.revenue.low < 3 < lift.revenue.high
+    with pytest.raises(RetrainingNeeded, match=r"(?s)last 2 days.*intentcast train"), opened(folder) as run:
+        monitor(run, last_day(folder) - timedelta(10))
+
+
+INK = """image => {
+    const canvas = new OffscreenCanvas(200, 150).getContext('2d');
+    canvas.drawImage(image, 0, 0, 200, 150);
+    const pixels = canvas.getImageData(0, 0, 200, 150).data;
+    return pixels.filter((blue, place) => place % 4 == 2 && blue > pixels[place - 2] + 60).length;
+}"""
+
+
+def test_the_report_draws_its_charts_in_a_browser_with_no_network_and_fits_a_phone(shop_with_a_past, tmp_path):
+    folder, findings = shop_with_a_past
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    mailed = shutil.copy(folder / f"warehouse/reports/{last_day(folder)}.html", tmp_path / "mailed.html")
+    requests = []
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(
+            offline=True, viewport={"width": 360, "height": 740}
+        )
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(mailed.as_uri())
+        ink = {image.get_attribute("alt"): image.evaluate(INK) for image in page.locator("img").all()}
+        headings, text = page.locator("h2").all_inner_texts(), page.locator("body").inner_text()
+        width, scripts = page.evaluate("[document.documentElement.scrollWidth, document.scripts.length]")
+
+    assert requests == [mailed.as_uri()]
+    assert set(ink) == {"The segments to target, night by night", "Buyers found", "Events each day"}
+    assert min(ink.values()) > 30
+    assert (width, scripts, headings[0]) == (360, 0, "What to do today")
+    assert f"=cmd() {SCRIPT}" in text
+    assert f"The top tenth holds {findings.hindsight.pooled.ranks.top_tenth.value:.0%} of buyers" in text
+    assert f"{findings.lifts['all campaigns'].target.people:,}" in text
+    assert len(list((folder / "warehouse/reports").iterdir())) == 4

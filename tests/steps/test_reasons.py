@@ -1,0 +1,71 @@
+"""Reasons are checked against the logs themselves: the events are really taken away, and the people scored again."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import functions as F
+from scipy.special import logit
+
+from intentcast.features.attributes import with_attributes
+from intentcast.features.examples import build_examples
+from intentcast.features.session_cuts import intent_cuts
+from intentcast.features.visitor_cuts import visitor_cuts
+from intentcast.models.bundle import open_bundle
+from intentcast.schemas import Target
+from intentcast.sessions.sessionize import days_around
+from intentcast.steps.history import History
+from intentcast.warehouse.change import changing
+from tests.shop import last_day, opened
+
+EVENTS = {
+    "added to the cart": "add_to_cart",
+    "looked at a product": "view_item",
+    "began the checkout": "begin_checkout",
+}
+PAGES = ("/basket", "/signin", "/details", "/payment", "/delivery", "/sale", "/search")
+
+
+def members(folder, segment):
+    rows = pd.read_parquet(folder / f"warehouse/segments/day={last_day(folder)}")
+    return rows[rows.segment == segment].drop_duplicates("person_id").set_index("person_id").reasons
+
+
+@pytest.mark.parametrize(("segment", "target"), [("likely_buyers", Target.VISITOR), ("came_close", Target.SESSION)])
+def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_else(demo_copy, segment, target):
+    day, reasons = last_day(demo_copy), members(demo_copy, segment)
+    with opened(demo_copy) as run, changing(run.warehouse) as change:
+        history, days = History(run, change, day), days_around([day], 2, 0)
+        cuts = visitor_cuts(history.devices([day]))
+        if target is Target.SESSION:
+            cuts = intent_cuts(history.numbered(days), history.people, days, run.question)
+        cuts = change.spill(with_attributes(cuts.where(cuts.person_id.isin(*reasons.index)), run.customers, "UTC"))
+        events = history.events(days_around(days, 27, 0))
+        events = change.spill(events.join(cuts.select(F.explode("owners").alias("visitor_id")), "visitor_id", "semi"))
+        model = open_bundle(run.registry.bundle(run.registry.champion(target)))
+
+        def scores(logs):
+            examples = build_examples(cuts, logs, target, run.question).toArrow()
+            found = pd.Series(logit(model.predict(examples)), examples["person_id"].to_pylist())
+            # With two sessions in these days, it is not known here which of them came close.
+            return found[~found.index.duplicated(keep=False)]
+
+        before = scores(events)
+        drops = {words: before - scores(events.where(events.event != name)) for words, name in EVENTS.items()}
+        for page in PAGES:
+            drops[f"saw {page}"] = before - scores(events.replace(page, "/never-seen", "page"))
+
+    drops = pd.DataFrame(drops)
+    given = pd.DataFrame(
+        {words: reasons[drops.index].map(lambda texts, w=words: any(t.startswith(w) for t in texts)) for words in drops}
+    )
+    reason, other = drops.where(given).mean(axis=1), drops.where(~given & (drops.abs() > 1e-4)).mean(axis=1)
+    pairs = pd.DataFrame({"reason": reason, "other": other}).dropna()
+    print(f"{segment}: {len(pairs)} people, {np.mean(pairs.reason > pairs.other):.1%} faithful", pairs.mean().to_dict())
+    assert reasons.map(len).between(1, 3).all()
+    assert len(pairs) >= 30
+    assert np.mean(pairs.reason > pairs.other) > 0.9
+    assert pairs.reason.mean() > 2 * pairs.other.mean()
+
+
+def test_those_to_be_left_alone_get_only_the_definition(demo):
+    assert {tuple(texts) for texts in members(demo[0], "unlikely")} == {("among the 50% least likely to buy",)}

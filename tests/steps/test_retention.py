@@ -1,0 +1,48 @@
+import pytest
+
+from intentcast.errors import UserError
+from intentcast.steps.forget import forget
+from tests.shop import traces
+
+
+def days(shop, *names):
+    return {name: sorted(path.name[-10:] for path in (shop.warehouse / name).glob("day=2025*")) for name in names}
+
+
+def test_old_days_go_only_if_asked_and_stay_gone_and_people_keep_their_name(shop):
+    short = {"came_close_days": 1, "recent_buyer_days": 1}
+    shop.set(features={"lookback_days": 2, "horizon_days": 1}, segments=short)
+    shop.deliver("03-01", "gone,never,view,/,", phone=["09:00,view,/,ann"], gone=["09:00,view,/,old", "09:01,purchase"])
+    for on in ("03-02", "03-03", "03-04"):
+        shop.deliver(on, laptop=["09:00,view,/,ann"], cat=["10:00"])
+    shop.night("03-01", accept=True)
+    shop.night("03-04")
+    assert len(days(shop, "events")["events"]) == 4
+
+    shop.set(warehouse={"keep_days": 3})
+    shop.night("03-04")
+
+    kept = ["2025-03-02", "2025-03-03", "2025-03-04"]
+    expected = {"events": kept, "sessions": kept, "segments": kept[2:], "visitor_scores": kept[2:], "_entries": []}
+    assert days(shop, *expected) == expected
+    assert [path.name for path in (shop.warehouse / "reports").iterdir()] == ["2025-03-04.html"]
+    with pytest.raises(UserError, match="dropped by keep_days"):
+        shop.night("03-01")
+
+    shop.deliver("03-01", late=["09:00"], name="late.csv")
+    for rebuild in (False, True):
+        shop.sessionize(rebuild=rebuild)
+        assert days(shop, "events", "_waiting") == {"events": kept, "_waiting": []}
+        assert shop.table("rejected") == []
+        assert set(shop.table("logins", "visitor_id")) == {("phone",), ("laptop",)}
+    shop.night("03-04")
+    assert ("laptop", "phone") in shop.table("visitor_scores", "visitor_id", "person_id")
+
+    with shop.run() as run:
+        forget(run, users=["ann"])
+    assert traces(shop.warehouse, "laptop", "'phone") == []
+
+    del shop.settings["warehouse"]["keep_days"]
+    shop.set()
+    shop.sessionize(rebuild=True)
+    assert len(days(shop, "events")["events"]) == 4

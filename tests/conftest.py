@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from intentcast.cluster import start_spark
 from intentcast.config.site import SparkSettings
-from intentcast.spark import start_spark
 from tests.shop import QUICK_SPARK, Shop, intentcast
 
 settings.register_profile(

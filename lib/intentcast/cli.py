@@ -63,13 +63,6 @@ class Study(StrEnum):
     EXPLAIN = "explain"
 
 
-class To(StrEnum):
-    GOOGLE = "google"
-    META = "meta"
-    GA4 = "ga4"
-    CSV = "csv"
-
-
 class Cut(StrEnum):
     PAGE_VIEWS = "page_views"
     WHOLE_SESSION = "whole_session"
@@ -186,6 +179,16 @@ def train(
 
 
 @app.command()
+def fit(folder: Annotated[Path, Argument(help="A folder of prepared examples.")]) -> None:
+    """Fit one model, without Spark or Java. `train` runs this on another machine, as [fitting] says."""
+    if not (folder / "prepared.json").is_file():
+        raise UserError(f"{folder} holds no prepared examples.\nMount the warehouse here at the path that `train` has.")
+    from intentcast.training.fit import fit
+
+    fit(folder, lambda detail: print(detail, flush=True)).save(folder)
+
+
+@app.command()
 def nightly(
     config: Config = SITE,
     day: Annotated[date | None, _day_option("--day", "The day to publish. Default: yesterday.")] = None,
@@ -216,14 +219,17 @@ def preview(
 def export(
     config: Config = SITE,
     day: Night = None,
-    to: Annotated[list[To] | None, Option(help="Repeat it for several. Default: all that suit the site.")] = None,
+    to: Annotated[
+        list[str] | None,
+        Option(help="google, meta, ga4 or csv. Repeat it for several. Default: all that suit the site."),
+    ] = None,
     segment: Annotated[list[str] | None, Option(help="Repeat it for several. Default: all.")] = None,
 ) -> None:
     """Write a night's segments as files for ad platforms and your CRM, with those to remove."""
     with _running(config, "export") as run:
         from intentcast.steps.export import export
 
-        export(run, day, [str(one) for one in to or ()], segment or ())
+        export(run, day, to or (), segment or ())
 
 
 @app.command()

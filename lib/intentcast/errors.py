@@ -20,8 +20,8 @@ CONTACT = f"{EMAIL}|{PHONE}"
 
 
 def without_passwords(text: str) -> str:
-    """A URI may hold a password before its host, or a token in its query."""
-    return re.sub(r'(://[^\s"?]*)\?[^\s"]*', r"\1", re.sub(r'://[^\s"/]*@', "://", text))
+    """A URI may hold a password before its host, or a token in its query or, for Spark Connect, after a semicolon."""
+    return re.sub(r'(://[^\s"?;]*)[?;][^\s"]*', r"\1", re.sub(r'://[^\s"/]*@', "://", text))
 
 
 class UserError(Exception):

@@ -31,7 +31,7 @@ def visitor(steps, **fields):
     cart = [age for name, age in zip(names, ages, strict=True) if name == "cart"]
     counts |= {"carts": len(cart), "seconds_since_cart": min(cart, default=None), "seconds_since_event": ages[-1]}
     steps = {"step_events": names, "step_ages": ages, "traits": traits, "clock": at("03-20 23:59:59").timestamp()}
-    return example(pages, **(counts | steps | fields))
+    return example(pages) | counts | steps | fields
 
 
 def test_the_rule_gives_only_the_reasons_that_it_goes_by_with_the_strongest_first():

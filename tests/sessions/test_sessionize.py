@@ -4,14 +4,14 @@ from datetime import timedelta
 import pytest
 from pyspark.sql import functions as F
 
-from intentcast.sessions.sessionize import days_affected, days_needed, number_sessions, summarise_sessions
+from intentcast.sessions.sessionize import days_affected, days_needed, sessions_of
 from tests.rows import MEANING, at, day, event, events, rows_of
 
 GAP = timedelta(minutes=30)
 
 
 def sessions(spark, rows, zone="UTC"):
-    return summarise_sessions(number_sessions(events(spark, rows), GAP, zone), MEANING)
+    return sessions_of(events(spark, rows), MEANING, GAP, zone)
 
 
 def sizes(spark, rows, zone="UTC"):
@@ -85,3 +85,10 @@ def test_a_days_sessions_depend_only_on_the_days_said_to_be_needed(spark, seed):
     needed = days_needed([the_day])
     assert of_the_day([row for row in rows if row["day"] in needed]) == of_the_day(rows) != []
     assert {other for other in {row["day"] for row in rows} if the_day in days_affected([other])} == needed
+
+    # The features number each event, where the table adds them up by stretch first. Both must find the same sessions.
+    numbered = number_sessions(events(spark, rows), GAP, "UTC").groupBy("visitor_id", "given_session", "visit")
+    by_event = numbered.agg(F.min("time").alias("first"), F.count("*").alias("size"))
+    assert rows_of(sessions(spark, rows), "visitor_id", "started_at", "event_count") == rows_of(
+        by_event, "visitor_id", "first", "size"
+    )

@@ -65,7 +65,7 @@ def test_files_hold_only_the_targeted_who_consented_and_later_ones_say_whom_to_r
     assert read(shop, "03-01", "meta/all.remove") == []
 
     before = shop.table("segments")
-    shop.set(segments={"likely_percent": 50})
+    shop.set(segments={"likely_buyers": {"min_percentile": 10}})
     done = intentcast("nightly", "--day", "2025-03-01", cwd=shop.folder)
     assert (done.returncode, "--force" in done.stderr, shop.table("segments")) == (2, True, before)
     shop.night("03-01", force=True)
@@ -105,7 +105,8 @@ def test_ga4_goes_by_the_logs_latest_consent_and_what_a_log_holds_stays_text_and
     columns = {name: name for name in lines[0].split(",")}
     shop.set(logs={"columns": columns}, export={"ga4_stream_id": 77, "segments": ["all"]})
     shop.set(segments={"control_percent": 0, "all": {"seen_within_days": 1}})
-    shop.night("03-01", accept=True)
+    shop.set(nightly={"max_unreadable_percent": 50})
+    shop.night("03-01")
 
     sent = exported(shop, to=["ga4", "csv"])
 

@@ -19,13 +19,14 @@ def test_a_person_goes_from_every_table_and_export_and_a_rebuild_does_not_bring_
     )
     shop.set(customers={"path": "customers.csv"}, outcomes={"cart": {"events": ["cart"]}}, export={"nightly": True})
     shop.set(segments={"control_percent": 0, "all": {"min_percentile": 0}})
+    shop.set(nightly={"max_unreadable_percent": 50, "min_size_percent": 0})
     hers = {"ann-phone": ["09:00,view,/ann-page", "09:01,view,/,ann-user", "09:01,view,/,ann-user", "09:02,cart"]}
     family = ["08:00,view,/,bob", "12:00,view,/ann-page,ann-user", "13:00,view,/ann-page"]
     shop.deliver("03-01", "ann-phone,never,view,/,", **hers, family=family, bob=["10:00,purchase,/,bob"], cat=["10:00"])
     shop.deliver("03-02", **{"ann-laptop": ["09:00,view,/,ann-user"]}, cat=["10:00"])
     shop.deliver("03-03", **{"ann-tablet": ["09:00", "09:01,view,/,ann-user"]}, cat=["10:00"])
-    shop.night("03-01", accept=True)
-    shop.night("03-02", accept=True)
+    shop.night("03-01")
+    shop.night("03-02")
     with shop.run() as run:
         features(run)
     signs = ("ann-", sha256(b"ann@example.com").hexdigest())

@@ -11,11 +11,11 @@ def days(shop, *names):
 
 def test_old_days_go_only_if_asked_and_stay_gone_and_people_keep_their_name(shop):
     short = {"came_close_days": 1, "recent_buyer_days": 1}
-    shop.set(features={"lookback_days": 2, "horizon_days": 1}, segments=short)
+    shop.set(features={"lookback_days": 2, "horizon_days": 1}, segments=short, nightly={"max_unreadable_percent": 50})
     shop.deliver("03-01", "gone,never,view,/,", phone=["09:00,view,/,ann"], gone=["09:00,view,/,old", "09:01,purchase"])
     for on in ("03-02", "03-03", "03-04"):
         shop.deliver(on, laptop=["09:00,view,/,ann"], cat=["10:00"])
-    shop.night("03-01", accept=True)
+    shop.night("03-01")
     shop.night("03-04")
     assert len(days(shop, "events")["events"]) == 4
 

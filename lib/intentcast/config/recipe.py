@@ -21,6 +21,7 @@ class Recipe(Section):
     learning_rate: float = Field(default=0.002, gt=0)
     epochs: int = Field(default=30, ge=1)
     patience: int = Field(default=3, ge=1)
+    mixed_precision: bool | None = None
     seed: int = Field(default=1, ge=0, lt=2**31)
 
     leaves: int = Field(default=8, ge=2, le=1024)

@@ -15,6 +15,7 @@ from intentcast.errors import listing
 class WarehouseSettings(Section):
     path: Location
     keep_days: int | None = Field(default=None, le=36_500)
+    catalog: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9_]{0,99}$")
 
 
 class Events(Section):
@@ -54,6 +55,10 @@ class Features(Section):
     idle_share: float = Field(default=0.1, gt=0, le=1)
 
 
+class Fitting(Section):
+    command: tuple[str, ...] = ()
+
+
 class Gate(Section):
     visitor_test_days: int = Field(default=7, ge=1)
     session_test_days: int = Field(default=14, ge=1)
@@ -64,7 +69,7 @@ class Gate(Section):
 
 
 class Export(Section):
-    to: tuple[Literal["google", "meta", "ga4", "csv"], ...] = ()
+    to: tuple[str, ...] = ()
     segments: tuple[str, ...] = ()
     nightly: bool = False
     require_consent: bool = True
@@ -110,6 +115,7 @@ class Site(Section):
     sessions: Sessions = Sessions()
     features: Features = Features()
     training: Recipe = Recipe()
+    fitting: Fitting = Fitting()
     gate: Gate = Gate()
     segments: Segments = Segments()
     nightly: Nightly = Nightly()

@@ -105,7 +105,7 @@ def _traits(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
 def _customer(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
     assert encoding.demography
     known = np.bincount(list_owners(examples, "attributes"), minlength=len(examples)) > 0
-    return np.column_stack([known, encoding.demography.groups(examples)["user"]]) * ("user" not in encoding.without)
+    return np.column_stack([known, encoding.demography.of_user(examples)]) * ("user" not in encoding.without)
 
 
 def _demography(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:

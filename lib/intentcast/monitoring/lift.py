@@ -91,8 +91,11 @@ class Lift:
         buyers, people = self.target.buyers + self.control.buyers, self.target.people + self.control.people
         if not (buyers and self.target.people and self.control.people):
             return None
-        balance = self.target.people * self.control.people / people**2
-        needed = ((_Z_SURE + _Z_POWER) / math.log1p(smallest)) ** 2 * (1 - buyers / people) / balance
+        # The share of the buyers who are in control, with no lift and with that one.
+        without = self.control.people / people
+        shares = (without, without / (without + (1 - without) * (1 + smallest)))
+        spread = sum(z * math.sqrt(share * (1 - share)) for z, share in zip((_Z_SURE, _Z_POWER), shares, strict=True))
+        needed = (spread / (shares[0] - shares[1])) ** 2 * (1 - buyers / people)
         return math.ceil((needed - buyers) * self.days / buyers)
 
 

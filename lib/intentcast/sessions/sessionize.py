@@ -30,8 +30,8 @@ def days_affected(event_days: Iterable[date]) -> set[date]:
     return days_around(event_days, _DAYS_AFTER, _DAYS_BEFORE)
 
 
-def number_sessions(events: DataFrame, gap: timedelta, zone: str) -> DataFrame:
-    """Add `visit`, which with the visitor and any given id makes up `SESSION_KEY`."""
+def number_sessions(events: DataFrame, gap: timedelta, zone: str, ends: str = "time") -> DataFrame:
+    """Add `visit`, which with the visitor and any given id makes up `SESSION_KEY`. A row lasts until `ends`."""
     in_order = Window.partitionBy("visitor_id", "given_session").orderBy("time")
     before = in_order.rowsBetween(Window.unboundedPreceding, -1)
     so_far = in_order.rowsBetween(Window.unboundedPreceding, Window.currentRow)
@@ -40,7 +40,7 @@ def number_sessions(events: DataFrame, gap: timedelta, zone: str) -> DataFrame:
 
     # Subtracting timestamps gives wall-clock time, which is an hour off when the clocks change.
     now, day = F.unix_micros("time"), F.col("day")
-    idle = now - F.lag(now).over(in_order)
+    idle = now - F.lag(F.unix_micros(ends)).over(in_order)
     days_idle = F.datediff(day, F.lag(day).over(in_order))
     paused = F.when(by_gap, F.coalesce(idle > longest, F.lit(True))).otherwise(F.coalesce(days_idle > 1, F.lit(True)))
     marked = events.where(F.col("visitor_id").isNotNull()).withColumns({"paused": paused, "new_day": days_idle == 1})
@@ -64,15 +64,28 @@ def session_id(started_at: Column) -> Column:
     return F.substring(F.sha2(F.concat_ws("|", *parts), 256), 1, 32)
 
 
-def summarise_sessions(numbered: DataFrame, meaning: Meaning) -> DataFrame:
+def sessions_of(events: DataFrame, meaning: Meaning, gap: timedelta, zone: str) -> DataFrame:
+    """The columns of `SESSIONS`, with `day`.
+
+    No session ends inside a stretch of the clock that is one gap long. So each visitor's events are first added up by
+    stretch, where they lie, and only those few rows are shuffled and sorted.
+    """
+    stretch = F.call_function("div", F.unix_micros("time"), F.lit(gap // timedelta(microseconds=1)))
+    stretches = events.groupBy("visitor_id", "given_session", "day", stretch).agg(
+        F.min("time").alias("time"),
+        F.max("time").alias("ended_at"),
+        F.count("*").alias("event_count"),
+        F.count_if(is_page_view(meaning)).alias("page_views"),
+        F.max(is_purchase(meaning)).alias("purchased"),
+    )
     return (
-        numbered.groupBy(*SESSION_KEY)
+        number_sessions(stretches, gap, zone, ends="ended_at")
+        .groupBy(*SESSION_KEY)
         .agg(
             F.min("time").alias("started_at"),
-            F.max("time").alias("ended_at"),
-            F.count("*").alias("event_count"),
-            F.count_if(is_page_view(meaning)).alias("page_views"),
-            F.max(is_purchase(meaning)).alias("purchased"),
+            F.max("ended_at").alias("ended_at"),
+            *(F.sum(name).alias(name) for name in ("event_count", "page_views")),
+            F.max("purchased").alias("purchased"),
             F.min("day").alias("day"),
         )
         .withColumn("session_id", session_id(F.col("started_at")))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pyspark.sql import DataFrame, SparkSession
 
+from intentcast.cluster import settings_restored, start_spark
 from intentcast.config.site import Site
 from intentcast.console import noise_to, say, working
 from intentcast.errors import UserError, listing, without_passwords
@@ -18,7 +19,7 @@ from intentcast.features.question import Question
 from intentcast.logs.customers import read_customers
 from intentcast.logs.formats import meaning_of
 from intentcast.schemas import SEGMENTS, Table
-from intentcast.spark import start_spark
+from intentcast.warehouse.catalog import register_tables
 from intentcast.warehouse.lock import RUN_LOGS, writing
 from intentcast.warehouse.manifest import MANIFEST, Manifest
 from intentcast.warehouse.runs import RunRecord
@@ -85,7 +86,7 @@ class Run:
 
     @cached_property
     def spark(self) -> SparkSession:
-        return start_spark(self.site.spark)
+        return start_spark(self.site.spark, hive=bool(self.site.warehouse.catalog))
 
     @cached_property
     def registry(self) -> "Registry":
@@ -140,13 +141,24 @@ def running(site: Site, command: str, quiet: bool = False) -> Iterator[Run]:
     """Open the site's warehouse for a command. With `quiet`, the libraries print to the run's log file."""
     meaning_of(site)
     warehouse = Warehouse(site.warehouse.path)
-    settings = without_passwords(site.model_dump_json(exclude={"spark": {"properties"}}))
+    settings = without_passwords(site.model_dump_json(exclude={"spark": {"properties"}, "fitting": True}))
     record = RunRecord(command=command, settings=settings)
     log = warehouse.root / RUN_LOGS / f"{record.run_id}.log"
-    with writing(warehouse, record), noise_to(log) if quiet else nullcontext():
+    with writing(warehouse, record), noise_to(log) if quiet else nullcontext(), settings_restored(site.spark):
+        run = Run(site, warehouse, record)
         try:
-            yield Run(site, warehouse, record)
+            yield run
         except Exception as error:
             if quiet:
                 error.add_note(f"The libraries' own messages are in {log}")
+            # A backfill that stops on its third night has published two.
+            if isinstance(error, UserError) and record.seconds:
+                with suppress(UserError):
+                    _register(run)
             raise
+        _register(run)
+
+
+def _register(run: Run) -> None:
+    if database := run.site.warehouse.catalog:
+        register_tables(run.spark, run.warehouse, database, run.record.started_at.date())

@@ -68,6 +68,8 @@ def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record
         raise UserError(f'There is no segment "{name}". Did you mean "{nearest(name, known or [name])}"?')
     sent = []
     for name in to:
+        if name not in DESTINATIONS:
+            raise UserError(f'Unknown destination "{name}". Choose from: {listing(DESTINATIONS)}.')
         destination = DESTINATIONS[name]
         if destination.by_contact and site.customers is None:
             raise UserError(

@@ -21,7 +21,7 @@ from intentcast.logs.kinds import is_purchase
 from intentcast.logs.pages import page_name
 from intentcast.schemas import EVENTS, LOGINS, Target
 from intentcast.sessions.people import people
-from intentcast.sessions.sessionize import days_around, days_needed, number_sessions
+from intentcast.sessions.sessionize import days_around, days_needed, number_sessions, sessions_of
 from intentcast.steps.context import Run
 from intentcast.steps.sessionize import check_settings
 from intentcast.warehouse.change import Change
@@ -47,6 +47,11 @@ class History:
     def numbered(self, days: Collection[date]) -> DataFrame:
         question = self._run.question
         return number_sessions(self.events(days_needed(days)), question.gap, question.zone)
+
+    def sessions(self, days: Collection[date]) -> DataFrame:
+        question = self._run.question
+        found = sessions_of(self.events(days_needed(days)), question.meaning, question.gap, question.zone)
+        return found.where(F.col("day").isin(*days))
 
     def devices(self, days: Collection[date]) -> DataFrame:
         question = self._run.question

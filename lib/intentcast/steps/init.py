@@ -9,6 +9,7 @@ from zoneinfo import available_timezones
 
 from pyspark.sql import DataFrame
 
+from intentcast.cluster import start_spark
 from intentcast.config.site import Site
 from intentcast.config.write import site_toml
 from intentcast.console import say
@@ -21,7 +22,7 @@ from intentcast.logs.looking.guessing import guess_meaning
 from intentcast.logs.looking.survey import Readiness, Survey, readiness, survey, surveyed
 from intentcast.logs.orders import read_orders
 from intentcast.schemas import Meaning
-from intentcast.spark import start_spark, union
+from intentcast.spark import union
 
 
 def init(

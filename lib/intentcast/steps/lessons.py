@@ -37,4 +37,4 @@ def set_up_bench(run: Run, change: Change, target: Target, recipe: Recipe, logge
         cuts = history.labelled_visitors(periods.test).withColumn("weight", F.lit(1.0))
         return in_section(history.examples(cuts, target, periods.test))
 
-    return Bench(periods, examples, test_examples, run.question.meaning.page_views, change)
+    return Bench(periods, examples, test_examples, run.question.meaning.page_views, change, run.site.fitting.command)

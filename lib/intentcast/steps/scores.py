@@ -18,7 +18,7 @@ from intentcast.models.bundle import Bundle
 from intentcast.schemas import FEATURES, SEGMENTS, Target
 from intentcast.scoring.ranks import with_percentile
 from intentcast.scoring.score import score
-from intentcast.sessions.sessionize import days_around, summarise_sessions
+from intentcast.sessions.sessionize import days_around
 from intentcast.steps.champions import serving
 from intentcast.steps.context import Run
 from intentcast.steps.history import History
@@ -83,11 +83,11 @@ def _score_sessions(run: Run, history: History, day: date, bundle: Bundle) -> Da
     """Those of as many days as a segment asks about. One with no page view before its purchase has no `intent`."""
     asking = [one for one in run.site.all_segments.values() if one.by_intent and one.outcome == run.outcome_name]
     days = days_around([day], max((one.intent_days for one in asking), default=1) - 1, 0)
-    numbered = history.numbered(days)
-    examples = history.examples(intent_cuts(numbered, history.people, days, run.question), Target.SESSION, days)
+    examples = history.examples(
+        intent_cuts(history.numbered(days), history.people, days, run.question), Target.SESSION, days
+    )
     intents = score(examples, {"intent": bundle}, ["session_id", *FEATURES.names])
-    sessions = summarise_sessions(numbered, run.question.meaning).where(F.col("day").isin(*days))
-    return sessions.drop("page_views").join(intents.hint("merge"), "session_id", "left")
+    return history.sessions(days).drop("page_views").join(intents.hint("merge"), "session_id", "left")
 
 
 def _known(run: Run, history: History, day: date, people: DataFrame, outcomes: Mapping[str, Scores]) -> Known:

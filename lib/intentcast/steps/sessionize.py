@@ -18,7 +18,7 @@ from intentcast.logs.files import LogFile
 from intentcast.logs.formats import meanings_of
 from intentcast.schemas import EVENTS, EXAMPLES, LOGINS, REJECTED, SEGMENTS, SESSIONS, UNDATED, WAITING
 from intentcast.sessions.people import first_logins
-from intentcast.sessions.sessionize import days_affected, days_needed, number_sessions, summarise_sessions
+from intentcast.sessions.sessionize import days_affected, days_needed, sessions_of
 from intentcast.steps.context import Run
 from intentcast.steps.intake import Intake, present_files, take_in
 from intentcast.warehouse.change import Change, changing
@@ -151,8 +151,8 @@ def _check_forgotten_stay_so(run: Run, before: Manifest) -> None:
 
 def _write_sessions(run: Run, change: Change, days: set[date]) -> None:
     question = run.question
-    numbered = number_sessions(change.read(run.spark, EVENTS, days_needed(days)), question.gap, question.zone)
-    sessions = summarise_sessions(numbered, question.meaning).where(F.col("day").isin(*days))
+    events = change.read(run.spark, EVENTS, days_needed(days))
+    sessions = sessions_of(events, question.meaning, question.gap, question.zone).where(F.col("day").isin(*days))
     change.write(SESSIONS, days, sessions.hint("rebalance", "day"))
 
 

@@ -13,7 +13,7 @@ from intentcast.reports import charts
 from intentcast.reports.page import Page, Section, Table
 from intentcast.training.bench import Bench
 from intentcast.training.figures import Estimate, Slice
-from intentcast.training.fit import Fitted
+from intentcast.training.fitted import Fitted
 from intentcast.training.slices import EVERYONE
 from intentcast.training.summary import TOO_FEW, lead
 

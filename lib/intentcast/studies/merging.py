@@ -9,7 +9,7 @@ from intentcast.reports import charts
 from intentcast.reports.page import Page, Section, Table
 from intentcast.studies.brief import Brief, Result, aucs
 from intentcast.training.figures import Slice, estimate
-from intentcast.training.fit import Fitted
+from intentcast.training.fitted import Fitted
 from intentcast.training.summary import TOO_FEW
 
 _PUBLISHED_KEPT = 0.975

@@ -14,16 +14,18 @@ from intentcast.models.kinds import KINDS
 from intentcast.scoring.score import score
 from intentcast.training.evaluate import evaluate
 from intentcast.training.figures import Slice
-from intentcast.training.fit import Fitted, fit
+from intentcast.training.fit import fit
+from intentcast.training.fitted import Fitted, fit_elsewhere
 from intentcast.training.leaks import Leak, find_leaks
 from intentcast.training.periods import Periods
 from intentcast.training.prepare import Pool, prepare, sample_on_driver
+from intentcast.training.prepared import Prepared
 from intentcast.training.slices import slicing_columns
 from intentcast.warehouse.change import Change
 
 # Recipes that differ only in these share their prepared blocks.
 _ONLY_FOR_FITTING = {
-    *("model", "units", "dropout", "learning_rate", "epochs", "patience"),
+    *("model", "units", "dropout", "learning_rate", "epochs", "patience", "mixed_precision"),
     *("leaves", "leaf_examples", "column_share", "shrinkage", "leaf_penalty"),
 }
 
@@ -36,6 +38,7 @@ class Bench:
     """Those of the test period, unsampled."""
     page_views: Sequence[str]
     change: Change
+    fit_command: Sequence[str] = ()
     _folders: dict[str, Path] = field(default_factory=dict)
 
     @cached_property
@@ -66,7 +69,9 @@ class Bench:
             progress("Packing the examples")
             self._folders[key] = self.change.scratch()
             prepare(self.everything if to_serve else self.training, recipe, self.page_views, self._folders[key])
-        return fit(self._folders[key], progress, recipe)
+        folder = self._folders[key]
+        Prepared.load(folder).model_copy(update={"recipe": recipe}).save(folder)
+        return fit_elsewhere(self.fit_command, folder, progress) if self.fit_command else fit(folder, progress)
 
     def judge(
         self, models: Mapping[str, Model], slices: Callable[[DataFrame], Mapping[str, Column]]

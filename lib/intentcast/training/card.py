@@ -13,7 +13,7 @@ from intentcast.tracking.registry import CARD, COMPARISON, LEAKS, PASSED, REFUSE
 from intentcast.tracking.store import Logged
 from intentcast.training import summary
 from intentcast.training.figures import Figures, Slice
-from intentcast.training.fit import Fitted
+from intentcast.training.fitted import Fitted
 from intentcast.training.gate import CHALLENGER, CHAMPION
 from intentcast.training.leaks import Leak
 from intentcast.training.periods import Buyers, Periods

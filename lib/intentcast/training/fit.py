@@ -1,39 +1,29 @@
 """The stage of training that needs no Spark: from a prepared folder to a calibrated model."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from intentcast.config.recipe import Recipe
 from intentcast.models.baselines import Baseline
-from intentcast.models.bundle import Model
 from intentcast.models.calibration import Calibration
 from intentcast.models.feed import Feed
 from intentcast.models.kinds import KINDS, TREES
 from intentcast.models.predictor import Network, Predictor, Trees
-from intentcast.training.fit_network import claim_device, fit_network
+from intentcast.training.devices import claim_gpus, described
+from intentcast.training.fit_network import fit_network
 from intentcast.training.fit_trees import fit_trees
+from intentcast.training.fitted import Fitted
 from intentcast.training.platt import Tally, calibrate
 from intentcast.training.prepared import TRAIN, VALIDATION, Prepared
 
 
-@dataclass(frozen=True)
-class Fitted:
-    model: Model
-    prepared: Prepared
-    validation_auc: float = 0.5
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    seconds: float = 0
-    device: str = "CPU"
-
-
-def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, recipe: Recipe | None = None) -> Fitted:
-    """`recipe` replaces the prepared one, from which it may differ only in keys that `prepare` does not use."""
+def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, devices: Sequence[str] = ()) -> Fitted:
+    """On these of TensorFlow's devices, or else on all its GPUs."""
     prepared, began = Prepared.load(folder), time.monotonic()
-    recipe = prepared.recipe = recipe or prepared.recipe
+    recipe, devices = prepared.recipe, devices or claim_gpus()
     if not KINDS[recipe.model].members:
         return Fitted(Baseline(model=recipe.model, base_rate=prepared.base_rate), prepared)
 
@@ -47,7 +37,7 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, rec
         member, history = (
             fit_trees(recipe, train, validation)
             if name == TREES
-            else fit_network(name, prepared, train, validation, progress)
+            else fit_network(name, prepared, train, validation, progress, devices)
         )
         members.append(member)
         curves |= {f"{name}_{key}": curve for key, curve in history.items()}
@@ -62,4 +52,4 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, rec
         weights = batch["weight"] * np.where(batch["label"], 1, prepared.enrichment)
         tally.add(predictor.logits(batch), batch["label"], weights, batch["half"])
     calibrated = replace(predictor, calibration=calibrate(tally, -float(np.log(prepared.enrichment))))
-    return Fitted(calibrated, prepared, tally.auc, curves, seconds, claim_device())
+    return Fitted(calibrated, prepared, tally.auc, curves, seconds, described(devices))

@@ -1,8 +1,7 @@
 """Fits one network: Petastorm feeds `tf.data`, which feeds Keras."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -15,18 +14,24 @@ from intentcast.models.feed import Feed
 from intentcast.models.kinds import LSTM_INPUTS
 from intentcast.models.networks import build
 from intentcast.models.predictor import Network
+from intentcast.training.devices import ON_TENSORFLOW, described, mirrored, wants_mixed_precision
 from intentcast.training.prepared import Prepared
 
-_ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+_OURS = "lstm"
 
 
 def fit_network(
-    name: str, prepared: Prepared, train: Feed, validation: Feed, progress: Callable[[str], None]
+    name: str,
+    prepared: Prepared,
+    train: Feed,
+    validation: Feed,
+    progress: Callable[[str], None],
+    devices: Sequence[str],
 ) -> tuple[Network, dict[str, list[float]]]:
     """The network at its best epoch, and each epoch's loss, validation loss and seconds."""
-    recipe, device, began = prepared.recipe, claim_device(), time.monotonic()
-    model = compiled(name, prepared, next(iter(validation)))
-
+    recipe, device, began, batch = prepared.recipe, described(devices), time.monotonic(), next(iter(validation))
+    with mirrored(devices):
+        model = compiled(name, prepared, batch)
     ends = [began]
 
     def report(epoch: int, logs: dict[str, float]) -> None:
@@ -43,33 +48,47 @@ def fit_network(
         shuffle=False,
         verbose=0,
         callbacks=[
-            *([keras.callbacks.SwapEMAWeights(swap_on_epoch=True)] if model.optimizer.use_ema else []),
+            *([keras.callbacks.SwapEMAWeights(swap_on_epoch=True)] if name == _OURS else []),
             keras.callbacks.EarlyStopping(patience=recipe.patience, restore_best_weights=True),
             keras.callbacks.LambdaCallback(on_epoch_end=report),
         ],
     )
-    # A copy without the optimizer, whose state would triple the size of the saved model.
-    return Network(keras.Model(model.input, model.output)), history.history | {"seconds": np.diff(ends).tolist()}
+    # Executors get a plain copy: in full precision, on one device, and without the optimizer's state.
+    plain = _built(name, prepared, batch, "float32")
+    plain.set_weights(model.get_weights())
+    return Network(plain), history.history | {"seconds": np.diff(ends).tolist()}
+
+
+def _built(name: str, prepared: Prepared, batch: Arrays, precision: str) -> keras.Model:
+    inputs, before = LSTM_INPUTS if name == _OURS else prepared.encoding.inputs, keras.config.dtype_policy()
+    keras.config.set_dtype_policy(precision)
+    try:
+        return build(name, {key: batch[key] for key in inputs}, prepared.encoding, prepared.recipe)
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
-    recipe, is_ours = prepared.recipe, name == "lstm"
+    recipe = prepared.recipe
     keras.utils.set_random_seed(recipe.seed)
-    inputs = LSTM_INPUTS if is_ours else prepared.encoding.inputs
-    model = build(name, {key: batch[key] for key in inputs}, prepared.encoding, recipe)
+    is_mixed = wants_mixed_precision(recipe)
+    model = _built(name, prepared, batch, "mixed_float16" if is_mixed else "float32")
     output = model.get_layer("logit")
     output.set_weights(
         [np.zeros(output.kernel.shape), np.array([logit(prepared.base_rate) + np.log(prepared.enrichment)])]
     )
 
     optimizer = keras.optimizers.Adam(recipe.learning_rate)
-    if is_ours:
+    if name == _OURS:
         # With few buyers each batch jolts the weights. Their moving average is what is validated and kept.
         optimizer = keras.optimizers.AdamW(recipe.learning_rate, weight_decay=0.05, use_ema=True)
         optimizer.exclude_from_weight_decay(var_names=["bias"])
+    if is_mixed:
+        # Small gradients would round to zero in half precision.
+        optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     # XLA would compile once for each length, and would not use cuDNN's LSTM.
     model.compile(
-        optimizer, keras.losses.BinaryCrossentropy(from_logits=True), jit_compile=False if _ON_TENSORFLOW else "auto"
+        optimizer, keras.losses.BinaryCrossentropy(from_logits=True), jit_compile=False if ON_TENSORFLOW else "auto"
     )
     return model
 
@@ -80,7 +99,7 @@ def dataset(feed: Iterable[Arrays], inputs: Collection[str]) -> Any:
     def one_pass() -> Iterator[tuple[Arrays, np.ndarray, np.ndarray]]:
         return (({name: batch[name] for name in inputs}, batch["label"][:, None], batch["weight"]) for batch in feed)
 
-    if not _ON_TENSORFLOW:
+    if not ON_TENSORFLOW:
         return (batch for _ in repeat(None) for batch in one_pass())
 
     import tensorflow as tf
@@ -90,16 +109,3 @@ def dataset(feed: Iterable[Arrays], inputs: Collection[str]) -> Any:
 
     signature = tf.nest.map_structure(spec, next(one_pass()))
     return tf.data.Dataset.from_generator(one_pass, output_signature=signature).repeat().prefetch(8)
-
-
-def claim_device() -> str:
-    if not _ON_TENSORFLOW:
-        return keras.distribution.list_devices()[0]
-    import tensorflow as tf
-
-    gpus = tf.config.list_physical_devices("GPU")
-    # By default TensorFlow takes a GPU's whole memory. A notebook may have started it already, and then it is too late.
-    with suppress(RuntimeError):
-        for gpu in gpus:
-            tf.config.experimental.set_memory_growth(gpu, True)
-    return "GPU" if gpus else "CPU"

@@ -10,7 +10,7 @@ from intentcast.config.recipe import Recipe
 from intentcast.errors import UserError
 from intentcast.models.kinds import KINDS
 from intentcast.training.bench import Bench
-from intentcast.training.fit import Fitted
+from intentcast.training.fitted import Fitted
 
 WHOLE_GRID_UP_TO = 27
 

@@ -70,6 +70,11 @@ def named_values(examples: Examples, source: str, names: Collection[str] | None 
     return found
 
 
+def _columns(examples: Examples, source: str, attributes: list[Attribute]) -> np.ndarray:
+    values = named_values(examples, source, [attribute.name for attribute in attributes])
+    return np.hstack([np.zeros((len(examples), 0)), *(one.encode(values[one.name]) for one in attributes)])
+
+
 class Demography(BaseModel):
     user: list[Attribute]
     place: list[Attribute]
@@ -90,17 +95,16 @@ class Demography(BaseModel):
             longest_break=np.nan_to_num(column(examples, "seconds_between_visits")).max(),
         )
 
-    def groups(self, examples: Examples) -> dict[str, np.ndarray]:
-        def columns(source: str, attributes: list[Attribute]) -> np.ndarray:
-            values = named_values(examples, source, [attribute.name for attribute in attributes])
-            return np.hstack([np.zeros((len(examples), 0)), *(one.encode(values[one.name]) for one in attributes)])
+    def of_user(self, examples: Examples) -> np.ndarray:
+        return _columns(examples, "attributes", self.user)
 
+    def groups(self, examples: Examples) -> dict[str, np.ndarray]:
         month, day, weekday, hour = calendar(column(examples, "clock")).T
         turns = 2 * np.pi * np.column_stack([month / 12, np.minimum(day // 10, 2) / 3, weekday / 7, hour // 6 / 4])
         since = np.nan_to_num(column(examples, "seconds_between_visits"), nan=self.longest_break)
         visits = np.log1p(np.column_stack([np.nan_to_num(column(examples, "earlier_visits")), since / 86_400]))
         return {
-            "user": columns("attributes", self.user),
+            "user": self.of_user(examples),
             "calendar": np.hstack([np.sin(turns), np.cos(turns)]),
-            "place": np.hstack([columns("traits", self.place), visits]),
+            "place": np.hstack([_columns(examples, "traits", self.place), visits]),
         }

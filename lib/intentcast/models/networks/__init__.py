@@ -26,4 +26,6 @@ def build(name: str, batch: Arrays, encoding: Encoding, recipe: Recipe) -> keras
         key: keras.Input((None,) * (array.ndim - 2) + array.shape[-1:], dtype=str(array.dtype), name=key)
         for key, array in batch.items()
     }
-    return keras.Model(inputs, keras.layers.Dense(1, name="logit")(NETWORKS[name](inputs, encoding, recipe)))
+    # Under mixed precision too, the loss needs a logit in full.
+    logit = keras.layers.Dense(1, name="logit", dtype="float32")
+    return keras.Model(inputs, logit(NETWORKS[name](inputs, encoding, recipe)))

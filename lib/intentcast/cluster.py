@@ -1,0 +1,126 @@
+"""Starts Spark, or joins the session that spark-submit or a notebook already has."""
+
+import atexit
+import os
+import shutil
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import mkdtemp
+from urllib.parse import urlsplit
+from weakref import WeakSet
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+from pyspark.sql.utils import is_remote
+
+from intentcast.config.site import SparkSettings
+from intentcast.errors import UserError
+
+# Set on any session, ours or not. Days are always worked out from UTC, with the site's zone named.
+_REQUIRED = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    # The JVM compiles no method longer than this, and a wide row would run several times slower.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
+}
+
+_ON_ONE_MACHINE = {
+    "spark.ui.enabled": "false",
+    # Even without its pages, Spark keeps the plans of a thousand queries, which a long backfill reaches.
+    "spark.sql.ui.retainedExecutions": "20",
+    "spark.ui.retainedJobs": "100",
+    "spark.ui.retainedStages": "100",
+    # On a small day, building and compiling the queries is most of the work.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.codegen.cache.maxEntries": "2000",
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.sql.shuffle.partitions": "32",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+}
+_HAVE_THE_CODE: WeakSet[SparkSession] = WeakSet()
+
+
+def start_spark(settings: SparkSettings, hive: bool = False) -> SparkSession:
+    """The session that is there already, or else a new one. Either way its executors get this very code."""
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    spark = SparkSession.getActiveSession() or _new_session(settings, hive)
+    for key, value in (_REQUIRED | settings.properties).items():
+        if key in _REQUIRED or spark.conf.isModifiable(key):
+            spark.conf.set(key, value)
+    if spark not in _HAVE_THE_CODE and (is_remote() or not (spark.conf.get("spark.master") or "").startswith("local")):
+        spark.addArtifact(_zipped_code(), pyfile=True)
+        _HAVE_THE_CODE.add(spark)
+    return spark
+
+
+@contextmanager
+def settings_restored(settings: SparkSettings) -> Iterator[None]:
+    """A notebook gets its session back as it was, with its own time zone."""
+    spark = SparkSession.getActiveSession()
+    keys = [key for key in _REQUIRED | settings.properties if spark and spark.conf.isModifiable(key)]
+    before = {key: spark.conf.get(key) for key in keys} if spark else {}
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            assert spark
+            spark.conf.unset(key) if value is None else spark.conf.set(key, value)
+
+
+def _new_session(settings: SparkSettings, hive: bool) -> SparkSession:
+    if remote := settings.master if settings.master.startswith("sc://") else os.environ.get("SPARK_REMOTE"):
+        return _connected(remote)
+    properties: dict[str, str | bool] = {"spark.sql.catalogImplementation": "hive"} if hive else {}
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if not submitted:
+        if not shutil.which("java") and "JAVA_HOME" not in os.environ:
+            raise UserError("Spark needs Java, and none was found. Install Java 17, or set JAVA_HOME.")
+        properties |= {"spark.master": settings.master, "spark.driver.memory": settings.memory}
+        if settings.master.startswith("local"):
+            properties |= _ON_ONE_MACHINE
+    builder = SparkSession.builder.appName("intentcast").config(map={**properties, **settings.properties})
+    try:
+        return builder.getOrCreate()
+    except (PySparkException, Py4JError) as error:
+        raise UserError(
+            f"Spark did not start: {_cause(error)}\nIt needs Java 17 or 21. Check JAVA_HOME and [spark]."
+        ) from error
+
+
+def _connected(remote: str) -> SparkSession:
+    # Without these, PySpark may end the program as if all had gone well.
+    if not all(map(find_spec, ("grpc", "grpc_status", "zstandard"))):
+        raise UserError("Spark Connect needs more packages.\nInstall them with `uv sync --extra connect`.")
+    server = urlsplit(remote)
+    try:
+        # The client would go on trying for ten minutes.
+        socket.create_connection((server.hostname, server.port or 15002), timeout=20).close()
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"No Spark Connect server answers at {server.netloc}: {_cause(error)}.\n"
+            "Start it, or check SPARK_REMOTE and master under [spark]."
+        ) from error
+    return SparkSession.builder.remote(remote).getOrCreate()
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).splitlines()[:2])[:300]
+
+
+@cache
+def _zipped_code() -> str:
+    """Spark serves the file for as long as the session lasts."""
+    folder = mkdtemp(prefix="intentcast-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return shutil.make_archive(f"{folder}/intentcast", "zip", Path(__file__).parents[1], "intentcast")

@@ -1,0 +1,39 @@
+"""One night on the GA4 sample, beside starting Spark and TensorFlow and doing nothing."""
+
+import os
+import subprocess
+import sys
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from intentcast.console import say
+from tests.benchmarks import sites
+from tests.benchmarks.measuring import Result, command, medians, seconds
+
+IDLE = """
+import tensorflow
+from pyspark.sql import SparkSession
+SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false").getOrCreate()
+"""
+
+
+def measure(work, repeats):
+    if "INTENTCAST_REAL_LOGS" not in os.environ:
+        say("  Left out, since INTENTCAST_REAL_LOGS does not name the public logs.")
+        return []
+    logs, ready = Path(os.environ["INTENTCAST_REAL_LOGS"], "ga4").resolve(), work / "ga4"
+    if not (ready / "warehouse/reports/2021-01-18.html").exists():
+        ready.mkdir(exist_ok=True)
+        (ready / "site.toml").write_text('[logs]\npath = "logs"\nformat = "ga4"\n[warehouse]\npath = "warehouse"\n')
+        sites.deliver(logs, ready, date(2021, 1, 18))
+        # So that the timed night has scores whose week is over, and a lift to count.
+        command(ready, "run", "--until", "2021-01-05")
+        command(ready, "nightly", "--day", "2021-01-18")
+
+    took = medians(
+        repeats,
+        night=partial(sites.timed_night, ready, logs, date(2021, 1, 19)),
+        idle=lambda: seconds(lambda: subprocess.run([sys.executable, "-c", IDLE], check=True)),
+    )
+    return [Result("A night on GA4, beside starting up", took["night"], took["idle"], "s", 3, False)]

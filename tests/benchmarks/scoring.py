@@ -1,0 +1,77 @@
+"""Scoring beside `mlflow.pyfunc.spark_udf`, over the same network padded to a fixed length."""
+
+import shutil
+from dataclasses import replace
+
+import mlflow.pyfunc
+import numpy as np
+import pyarrow as pa
+from mlflow.models import Model
+from pyspark.sql import functions as F
+from scipy.special import expit
+
+from intentcast.config.load import load_site
+from intentcast.features.visitor_cuts import visitor_cuts
+from intentcast.models.bundle import Bundle, open_bundle
+from intentcast.models.encoding import encode, padded
+from intentcast.models.kinds import LSTM_INPUTS
+from intentcast.schemas import EVENTS, FEATURES, Target
+from intentcast.scoring.score import open_on_executor, score
+from intentcast.steps.context import running
+from intentcast.steps.history import History
+from intentcast.tracking.pyfunc import save_pyfunc
+from intentcast.warehouse.change import changing
+from tests.benchmarks import sites
+from tests.benchmarks.measuring import Result, medians, seconds
+
+EXAMPLES = 200_000
+
+
+def save_padded(bundle, steps, folder):
+    """As MLflow's guide has it: a `PythonModel` with a signature, which loads its network once."""
+
+    class Padded(mlflow.pyfunc.PythonModel):
+        def load_context(self, context):
+            self.model = open_on_executor(bundle)
+
+        def predict(self, context, model_input, params=None):
+            encoded = encode(pa.Table.from_pandas(model_input, FEATURES, preserve_index=False), self.model.encoding)
+            inputs = padded(encoded, np.arange(len(model_input)), steps)
+            logits = self.model.members[0].model.predict(inputs, batch_size=1024, verbose=0)[:, 0]
+            return expit(self.model.calibration.apply(logits.astype(float)))
+
+    shutil.rmtree(folder, ignore_errors=True)
+    save_pyfunc(bundle, folder / "ours")
+    signature = Model.load(str(folder / "ours")).signature
+    mlflow.pyfunc.save_model(str(folder / "peer"), python_model=Padded(), signature=signature, pip_requirements=[])
+    return str(folder / "peer")
+
+
+def measure(work, repeats):
+    with running(load_site(sites.trained(work) / "site.toml"), "benchmark") as run, changing(run.warehouse) as change:
+        spark, day = run.spark, run.warehouse.days(EVENTS)[-1]
+        blend = open_bundle(run.registry.bundle(run.registry.versions(Target.VISITOR)[-1]))
+        encoding = blend.encoding.model_copy(update={"inputs": list(LSTM_INPUTS)})
+        network = Bundle.of(replace(blend, members=blend.members[:1], weights=[1], encoding=encoding))
+
+        history = History(run, change, day)
+        night = change.spill(history.examples(visitor_cuts(history.devices([day])), Target.VISITOR, [day]))
+        copies = F.explode(F.sequence(F.lit(1), F.lit(-(-EXAMPLES // night.count()))))
+        examples = change.spill(night.withColumn("copy", copies).repartition(2))
+        udf = mlflow.pyfunc.spark_udf(spark, save_padded(network, run.question.max_steps, work / "pyfunc"), "double")
+        scored = {
+            "ours": lambda: score(examples, {"score": network}, ["person_id", "copy"]),
+            "peer": lambda: examples.select("person_id", "copy", udf(F.struct(*FEATURES.names)).alias("score")),
+        }
+
+        def timed(name):
+            return lambda: seconds(lambda: scored[name]().write.mode("overwrite").parquet(str(work / name)))
+
+        took = medians(repeats, warm_up=True, ours=timed("ours"), peer=timed("peer"))
+        ours, peer = (
+            spark.read.parquet(str(work / name)).toPandas().set_index(["person_id", "copy"]).sort_index()
+            for name in scored
+        )
+    assert len(ours) >= EXAMPLES
+    np.testing.assert_allclose(ours.score, peer.score, atol=1e-5)
+    return [Result("Scoring, beside spark_udf", took["ours"], took["peer"], "s", 3, True)]

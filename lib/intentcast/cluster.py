@@ -27,6 +27,8 @@ _REQUIRED = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    # Only the JVM's own lower-casing has a short cut for ASCII.
+    "spark.sql.icu.caseMappings.enabled": "false",
     # The JVM compiles no method longer than this, and a wide row would run several times slower.
     "spark.sql.codegen.hugeMethodLimit": "8000",
 }

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from pyspark.sql import functions as F
 
-from intentcast.sessions.sessionize import days_affected, days_needed, sessions_of
+from intentcast.sessions.sessionize import days_affected, days_needed, number_sessions, sessions_of
 from tests.rows import MEANING, at, day, event, events, rows_of
 
 GAP = timedelta(minutes=30)

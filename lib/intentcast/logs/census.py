@@ -28,19 +28,19 @@ def take_census(rows: DataFrame) -> Census:
     # A sum does not depend on the order of the rows, so a file that is only sorted anew has not changed.
     fields = [name for name in (*EVENT_FIELDS.names, "agent", "reason") if name != "basket"]
     content = F.xxhash64(*(F.struct(F.col(name).isNull(), name) for name in fields), "basket")
-    refusal = F.when(F.col("reason").isin(*REFUSALS), F.struct("line", "reason", "file"))
+    is_refused = F.col("reason").isin(*REFUSALS)
     parts = rows.groupBy("identity", "day").agg(
         F.count("*").alias("rows"),
         F.sum(F.pmod(content, F.lit(2**31))).alias("checksum"),
         F.min(F.unix_seconds("time")).alias("first"),
         F.max(F.unix_seconds("time")).alias("last"),
         F.count("agent").alias("agents"),
-        F.min(refusal).alias("refusal"),
+        F.count_if(is_refused).alias("refused"),
     )
     holds: dict[str, dict[date, Part]] = defaultdict(dict)
     counted = parts.collect()
-    if refusals := [part.refusal for part in counted if part.refusal]:
-        first = min(refusals, key=lambda found: (found.file, found.line))
+    if any(part.refused for part in counted):
+        first = rows.where(is_refused).select("file", "line", "reason").orderBy("file", "line").head(1)[0]
         raise UserError(REFUSALS[first.reason].format(file=first.file, line=first.line))
     for part in counted:
         holds[part.identity][part.day] = Part(

@@ -7,8 +7,8 @@ from pyspark.sql import functions as F
 
 from intentcast.errors import CONTACT, EMAIL, PHONE
 
-# Far quicker than the whole patterns, and true of every text that they match.
-_MAY_HOLD_ONE = r"[@%+(]|\d[-. ]\d\d\d[-. ]\d"
+# True of every text that the whole patterns match. It fails at once on a letter or digit, and so is far quicker.
+_MAY_HOLD_ONE = r"[-@%+. ](?:(?<=[@%])|(?<=\+)[1-9]|(?<=\d\d\d.)\d{4}(?!\d))"
 
 
 def private_id(text: Column) -> Column:

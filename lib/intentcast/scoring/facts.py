@@ -56,8 +56,8 @@ def _each(name: Callable[..., str], values: np.ndarray) -> np.ndarray:
 def _when(examples: pa.Table, age: np.ndarray, asked: Asked) -> np.ndarray:
     morning = (asked.morning - date(1970, 1, 1)).days
     # The clock has whole seconds, and a visitor's cut is the day's last microsecond.
-    then = np.minimum(column(examples, "clock"), column(examples, "clock") + 1 - age)
-    return _each(phrases.days_ago, morning - np.floor(then / DAY))
+    micros = column(examples, "clock") * 1e6 + 999_999 - np.round(age * 1e6)
+    return _each(phrases.days_ago, morning - micros // (DAY * 1e6))
 
 
 def _newest(examples: pa.Table, steps: np.ndarray) -> np.ndarray:

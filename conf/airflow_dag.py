@@ -3,7 +3,7 @@
 Airflow needs none of Intentcast's packages. Its worker runs the command in Intentcast's own environment.
 To backfill, give the mornings after the nights:
 
-airflow backfill create --dag-id intentcast --from-date 2025-03-02 --to-date 2025-03-08 --max-active-runs 1
+airflow backfill create --dag-id intentcast --from-date 2025-03-02 --to-date 2025-03-08T23:59 --max-active-runs 1
 """
 
 import os

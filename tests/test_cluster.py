@@ -83,7 +83,7 @@ def test_every_step_runs_through_spark_connect_from_a_machine_without_java(demo_
     binding = [f"--conf=spark.connect.grpc.binding.{one}" for one in ("address=127.0.0.1", f"port={port}")]
     server = [SPARK_HOME / "bin/spark-submit", "--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
     client = {"SPARK_REMOTE": f"sc://127.0.0.1:{port}", "PATH": "", "INTENTCAST_TRAINING__EPOCHS": "1"}
-    person = before.person_id[0]
+    person = before[before.arm == "target"].person_id.iloc[0]
 
     def run(*arguments):
         done = intentcast(*arguments, cwd=demo_copy, env=client)
@@ -100,10 +100,11 @@ def test_every_step_runs_through_spark_connect_from_a_machine_without_java(demo_
         run("train", "--target", "visitor")
         run("export", "--to", "google", "--to", "csv")
         run("monitor")
+        assert traces(demo_copy / "warehouse/exports", person)
         run("forget", "--visitor", person)
 
     assert traces(demo_copy / "warehouse/exports", person) == []
-    done = intentcast("nightly", cwd=demo_copy, env=client)
+    done = intentcast("export", cwd=demo_copy, env=client)
     assert (done.returncode, "No Spark Connect server answers" in done.stderr) == (2, True)
     assert {run["state"] for run in read_table(demo_copy / "warehouse", "runs")} == {
         "succeeded",

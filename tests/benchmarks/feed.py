@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from intentcast.console import say
 from intentcast.models.feed import Feed
-from intentcast.training.devices import claim_gpus, described
+from intentcast.training.devices import ON_TENSORFLOW, claim_gpus, described
 from intentcast.training.fit_network import compiled, dataset
 from intentcast.training.prepared import TRAIN, Prepared
 from tests.benchmarks.measuring import Result, medians, seconds
@@ -106,17 +106,20 @@ def epochs(folder, repeats):
     say(f"  Keras on {keras.backend.backend()}, {described(claim_gpus())}")
     in_memory = list(feed)
     model, examples = compiled("lstm", prepared, in_memory[0]), sum(len(batch["label"]) for batch in in_memory)
-    assert examples == sum(len(batch["label"]) for batch in feed)
+    held = dataset(in_memory, model.input)
+    if ON_TENSORFLOW:
+        # A generator would keep Python in the loop.
+        held = held.take(len(feed)).cache()
+        assert sum(len(label) for _, label, _ in held) == examples
+        held = held.repeat().prefetch(8)
 
-    def rate(batches):
+    def rate(data):
         times = []
         clock = keras.callbacks.LambdaCallback(*[lambda *_: times.append(time.perf_counter())] * 2)
-        model.fit(
-            dataset(batches, model.input), steps_per_epoch=len(batches), shuffle=False, verbose=0, callbacks=[clock]
-        )
+        model.fit(data, steps_per_epoch=len(feed), shuffle=False, verbose=0, callbacks=[clock])
         return examples / (times[1] - times[0])
 
-    found = medians(repeats, warm_up=True, fed=lambda: rate(feed), from_memory=lambda: rate(in_memory))
+    found = medians(repeats, warm_up=True, fed=lambda: rate(dataset(feed, model.input)), from_memory=lambda: rate(held))
     say(f"  Waiting for the feed: {max(0, 1 - found['fed'] / found['from_memory']):.0%} of an epoch")
     return Result("An epoch, beside one from memory", found["fed"], found["from_memory"], "examples/s", 0.9, True)
 

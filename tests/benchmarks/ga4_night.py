@@ -19,10 +19,11 @@ SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false").getO
 
 
 def measure(work, repeats):
-    if "INTENTCAST_REAL_LOGS" not in os.environ:
+    public = Path(os.environ.get("INTENTCAST_REAL_LOGS", Path(__file__).parents[3] / "shared/data"))
+    logs, ready = (public / "ga4").resolve(), work / "ga4"
+    if not logs.is_dir():
         say("  Left out, since INTENTCAST_REAL_LOGS does not name the public logs.")
         return []
-    logs, ready = Path(os.environ["INTENTCAST_REAL_LOGS"], "ga4").resolve(), work / "ga4"
     if not (ready / "warehouse/reports/2021-01-18.html").exists():
         ready.mkdir(exist_ok=True)
         (ready / "site.toml").write_text('[logs]\npath = "logs"\nformat = "ga4"\n[warehouse]\npath = "warehouse"\n')

@@ -16,11 +16,20 @@ def measure(work, repeats):
 
     few, many = (ds.dataset(folder / "warehouse/events").count_rows() for folder in folders)
     assert 9.5 < many / few < 10.5
-    say(f"  Spark and its Python workers: {large_peaks['spark']:,.0f} MB, beside {small_peaks['spark']:,.0f} MB")
+    # In local mode the JVM is the executor too, and takes the heap that it is allowed.
+    for role in ("JVM", "workers"):
+        say(f"  {role}: {large_peaks[role]:,.0f} MB, beside {small_peaks[role]:,.0f} MB")
     return [
         Result("Ten times the events: time", large, small, "s", 11, False),
         *(
-            Result(f"Ten times the events: the {role}'s memory", large_peaks[role], small_peaks[role], "MB", 1.3, False)
+            Result(
+                f"Ten times the events: the {role}'s Python memory",
+                large_peaks[role],
+                small_peaks[role],
+                "MB",
+                1.3,
+                False,
+            )
             for role in ("driver", "trainer")
         ),
     ]

@@ -78,4 +78,6 @@ def command(folder, *arguments):
 def _role(process, driver):
     if process.pid == driver.pid:
         return "driver"
-    return "trainer" if process.cmdline()[2:4] == ["intentcast", "fit"] else "spark"
+    if process.name() == "java":
+        return "JVM"
+    return "trainer" if process.cmdline()[2:4] == ["intentcast", "fit"] else "workers"

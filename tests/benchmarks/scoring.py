@@ -6,7 +6,6 @@ from dataclasses import replace
 import mlflow.pyfunc
 import numpy as np
 import pyarrow as pa
-from mlflow.models import Model
 from pyspark.sql import functions as F
 from scipy.special import expit
 
@@ -19,7 +18,6 @@ from intentcast.schemas import EVENTS, FEATURES, Target
 from intentcast.scoring.score import open_on_executor, score
 from intentcast.steps.context import running
 from intentcast.steps.history import History
-from intentcast.tracking.pyfunc import save_pyfunc
 from intentcast.warehouse.change import changing
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, medians, seconds
@@ -28,7 +26,7 @@ EXAMPLES = 200_000
 
 
 def save_padded(bundle, steps, folder):
-    """As MLflow's guide has it: a `PythonModel` with a signature, which loads its network once."""
+    """A `PythonModel` that loads its network once. It has no signature, since MLflow would check every list's items."""
 
     class Padded(mlflow.pyfunc.PythonModel):
         def load_context(self, context):
@@ -41,10 +39,8 @@ def save_padded(bundle, steps, folder):
             return expit(self.model.calibration.apply(logits.astype(float)))
 
     shutil.rmtree(folder, ignore_errors=True)
-    save_pyfunc(bundle, folder / "ours")
-    signature = Model.load(str(folder / "ours")).signature
-    mlflow.pyfunc.save_model(str(folder / "peer"), python_model=Padded(), signature=signature, pip_requirements=[])
-    return str(folder / "peer")
+    mlflow.pyfunc.save_model(str(folder), python_model=Padded(), pip_requirements=[])
+    return str(folder)
 
 
 def measure(work, repeats):

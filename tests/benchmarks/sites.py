@@ -4,6 +4,7 @@ import shutil
 import sys
 from datetime import date
 
+import pyarrow.parquet as pq
 import tomli_w
 
 from intentcast.cluster import start_spark
@@ -63,4 +64,5 @@ def timed_night(ready, logs, day):
     deliver(logs, shutil.copytree(ready, folder, symlinks=True), day)
     took, _ = command(folder, "nightly", "--day", day)
     assert (folder / f"warehouse/reports/{day}.html").exists()
+    assert set(pq.read_table(folder / f"warehouse/visitor_scores/day={day}")["model"].to_pylist()) == {"blend"}
     return took

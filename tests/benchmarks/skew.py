@@ -24,14 +24,13 @@ def measure(work, repeats):
         ids = pc.if_else(pa.array([place % 10 == 0 for place in range(len(rows))]), "giant", rows["user_pseudo_id"])
         pq.write_table(rows.set_column(rows.column_names.index("user_pseudo_id"), "user_pseudo_id", ids), path)
 
+    # By default the giant is rejected as a bot. Here it is let through, to the sessions too.
     def timed(name, source):
-        return lambda: command(sites.site(work / name, source), "sessionize")[0]
+        return lambda: command(sites.site(work / name, source, sessions={"bots": False}), "sessionize")[0]
 
     took = medians(repeats, skewed=timed("skewed", skewed), even=timed("even", even))
-    kept = {
-        name: [ds.dataset(work / name / "warehouse" / table).count_rows() for table in ("events", "rejected")]
-        for name in took
-    }
-    assert sum(kept["skewed"]) == sum(kept["even"])
-    assert kept["skewed"][1] > sum(kept["skewed"]) / 10 > 10 * kept["even"][1]
+    sessions = {name: ds.dataset(work / name / "warehouse/sessions").to_table()["event_count"] for name in took}
+    skewed_total, even_total = (pc.sum(sizes).as_py() for sizes in sessions.values())
+    assert abs(skewed_total / even_total - 1) < 0.005
+    assert pc.max(sessions["skewed"]).as_py() > even_total / 21
     return [Result("One visitor with a tenth of all events", took["skewed"], took["even"], "s", 1.3, False)]

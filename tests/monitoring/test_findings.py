@@ -77,3 +77,7 @@ def test_a_lift_below_the_least_that_matters_is_not_promised_for_tomorrow():
     lift = Lift(Arm(135_000, 5940), Arm(15_000, 600), days=30)
 
     assert re.fullmatch(r"about 5\d more days to show a lift of 10%", findings.wait(lift))
+    small_site = Lift(Arm(12_000, 120), Arm(1400, 12), days=14)
+    assert re.fullmatch(
+        r"over a year to show a lift of 20%, or about 1\d\d more days for one of 50%", findings.wait(small_site)
+    )

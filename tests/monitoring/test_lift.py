@@ -55,6 +55,7 @@ def test_the_verdicts_and_the_edges():
     assert lift((90_000, 900_000), (10_000, 100_000)).verdict(0.2) is Verdict.NO_EFFECT
     assert lift((90, 9000), (40, 1000)).verdict(0.2) is Verdict.LOWERS
     assert lift((5, 100), (0, 0)).verdict(0.2) is Verdict.ONE_ARM
+    assert not lift((0, 44_000), (1, 4800)).has_an_interval
     nobody = lift((0, 900), (0, 100))
     assert (nobody.verdict(0.2), nobody.days_to_tell(0.2), nobody.relative()[1:]) == (
         Verdict.TOO_EARLY,

@@ -12,6 +12,7 @@ from intentcast.training.gate import CALIBRATED
 
 # With fewer, resampling gives an interval too narrow to raise an alarm on.
 _BUYERS_FOR_AN_ALARM = 30
+_YEAR = 365
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,19 @@ class Findings:
     def wait(self, lift: Lift) -> str:
         """How long it will take to tell. A lift that already looks larger than the least that matters shows sooner."""
         smallest, seen = self.settings.smallest_lift_percent / 100, lift.relative()
-        size = max(smallest, seen.low)
+        size = max(smallest, seen.low if lift.has_an_interval else 0)
         if (days := lift.days_to_tell(size)) is None:
             return "nobody has bought yet"
         if days <= 0 and abs(seen.value) < size:
             # There are buyers enough for that size, but the lift looks smaller, and takes longer to settle.
             size = max(abs(seen.value), smallest - abs(seen.value))
             days = lift.days_to_tell(size) or 1
-        days = max(1, days)
-        span = f"about {days} more day{'s' * (days > 1)}" if days <= 365 else f"about {days / 365:,.1f} more years"
-        return f"{span} to show a lift of {size:.0%}"
+        if days <= _YEAR:
+            return f"{_about(days)} to show a lift of {size:.0%}"
+        sooner = [(larger, lift.days_to_tell(larger) or 1) for larger in (0.5, 1.0, 2.0) if larger > size]
+        instead = [f", or {_about(days)} for one of {larger:.0%}" for larger, days in sooner if days <= _YEAR / 2]
+        return f"over a year to show a lift of {size:.0%}" + "".join(instead[:1])
+
+
+def _about(days: int) -> str:
+    return f"about {days} more days" if days > 1 else "about a day more"

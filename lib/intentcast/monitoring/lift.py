@@ -13,6 +13,8 @@ _Z_95, _Z_POWER = 1.96, 0.84
 # Someone who looks at a 95% interval every morning will sooner or later see it miss by chance. With three standard
 # errors, a year of daily looks finds a lift where there is none about one time in twenty.
 _Z_SURE, _P_SURE = 3.0, 0.0027
+# Buyers in the smaller arm, if it got its share of them.
+_FEWEST_EXPECTED = 3
 
 
 class Verdict(StrEnum):
@@ -50,6 +52,12 @@ class Lift:
     control: Arm
     days: int
     """Since the first person entered."""
+
+    @property
+    def has_an_interval(self) -> bool:
+        """A lone buyer who happens to be in control would otherwise make a difference look certain."""
+        sizes, buyers = (self.target.people, self.control.people), self.target.buyers + self.control.buyers
+        return buyers * min(sizes) >= _FEWEST_EXPECTED * sum(sizes) and self.control.buyers > 0
 
     @property
     def difference(self) -> Estimate:

@@ -182,20 +182,18 @@ class Morning:
                 title, tone = _VERDICTS[verdict][left_alone]
                 lines = list(_lift_lines(lift, "those left alone" if left_alone else "those to target"))
                 if verdict is Verdict.TOO_EARLY:
-                    title = (
-                        title
-                        if lift.difference.low < 0 < lift.difference.high
-                        else "A difference, but not yet a sure one"
-                    )
+                    if lift.has_an_interval and not lift.difference.low < 0 < lift.difference.high:
+                        title = "A difference, but not yet a sure one"
                     lines.append(_waiting(findings.wait(lift)))
                 yield Card(title, lines, tone, self._of(outcome, name) if name == ALL_TARGETED else name)
 
     def checks(self) -> Iterator[Card]:
         counts, health = self.feed.get(self.day, DayCounts()), self.health
         usual = f", where {health.usual_events:,.0f} are usual" if health.usual_events else ""
+        rejected = sum(counts.rejected.values())
         lines = [
-            f"Yesterday had {counts.events:,} events{usual}, and {counts.purchases + counts.orders:,} purchases. "
-            f"{sum(counts.rejected.values()):,} more rows were set aside as robots, repeats or faults.",
+            f"Yesterday had {counts.events:,} events{usual}, and {counts.purchases + counts.orders:,} purchases.",
+            f"{rejected:,} more rows were set aside as robots, repeats or faults." if rejected else "",
             *health.stops,
             *health.warnings,
         ]
@@ -230,7 +228,7 @@ class Morning:
 
 
 def _waiting(wait: str) -> str:
-    return f"It will take {wait}." if wait.startswith("about") else f"{_sentence(wait)}."
+    return f"It will take {wait}." if wait.startswith(("about", "over")) else f"{_sentence(wait)}."
 
 
 def _lift_lines(lift: Lift, who: str) -> Iterator[str]:
@@ -239,11 +237,11 @@ def _lift_lines(lift: Lift, who: str) -> Iterator[str]:
         f"{percent(target.rate().value)} of {who} bought ({target.buyers:,} of {target.people:,}), and "
         f"{percent(control.rate().value)} of those held back ({control.buyers:,} of {control.people:,})."
     )
-    if control.buyers:
+    if lift.has_an_interval:
         relative = lift.relative()
         bounds = f"{relative.low:+.0%} and {relative.high:+.0%}"
         yield f"That is a lift of {relative.value:+.0%}. Allowing for luck, it is between {bounds}."
-    if control.buyers and has_revenue(lift):
+    if lift.has_an_interval and has_revenue(lift):
         money = extra(lift.revenue, lift)
         yield f"In revenue it is {money.value:+,.0f}, between {money.low:+,.0f} and {money.high:+,.0f}."
 

@@ -17,11 +17,6 @@ def percent(share: float) -> str:
     return f"{share:.{max(0, 1 - math.floor(math.log10(100 * share))) if share > 0 else 0}%}"
 
 
-def relative_lift(lift: Lift) -> str:
-    """Empty until someone in control has bought, since nothing can be so many times none."""
-    return f"{lift.relative():+.0%}" if math.isfinite(lift.relative().value) else ""
-
-
 def accuracy_table(findings: Findings) -> Table:
     def row(name: str, one: Accuracy) -> list[str]:
         ratio = one.predicted_over_actual
@@ -46,7 +41,13 @@ def conversion_table(findings: Findings) -> Table:
     return Table(
         ("Segment", "Target bought", "Control bought", "Lift", "Verdict"),
         [
-            (name, bought(lift.target), bought(lift.control), relative_lift(lift), verdict(lift))
+            (
+                name,
+                bought(lift.target),
+                bought(lift.control),
+                f"{lift.relative():+.0%}" if lift.has_an_interval else "too few buyers",
+                verdict(lift),
+            )
             for name, lift in findings.lifts.items()
         ],
     )
@@ -55,7 +56,8 @@ def conversion_table(findings: Findings) -> Table:
 def revenue_table(findings: Findings) -> Table:
     def row(name: str, lift: Lift) -> list[str]:
         arms = [f"{arm.revenue:,.0f} ({arm.revenue_a_person:,.2f})" for arm in (lift.target, lift.control)]
-        return [name, *arms, f"{lift.revenue:+,.2f}", f"{extra(lift.revenue, lift):+,.0f}"]
+        differences = [f"{lift.revenue:+,.2f}", f"{extra(lift.revenue, lift):+,.0f}"]
+        return [name, *arms, *(differences if lift.has_an_interval else ["too few buyers", ""])]
 
     return Table(
         ("Segment", "Target revenue (each)", "Control revenue (each)", "Difference, each", "Extra revenue"),
@@ -85,8 +87,9 @@ def metrics(findings: Findings) -> dict[str, float]:
             counts |= {f"{name}/scores": one.part.examples, f"{name}/buyers": one.part.buyers}
     for segment, lift in findings.lifts.items():
         name = f"lift/{segment.replace(' ', '-')}"
-        estimates |= {f"{name}/relative": lift.relative(), f"{name}/difference": lift.difference}
-        estimates[f"{name}/revenue_difference"] = lift.revenue
+        if lift.has_an_interval:
+            estimates |= {f"{name}/relative": lift.relative(), f"{name}/difference": lift.difference}
+            estimates[f"{name}/revenue_difference"] = lift.revenue
         for side, arm in (("target", lift.target), ("control", lift.control)):
             counts |= {f"{name}/{side}_{key}": getattr(arm, key) for key in ("people", "buyers", "revenue")}
     return counts | with_bounds(estimates)

@@ -128,7 +128,9 @@ def _users_at(run: Run, emails: Collection[str]) -> set[str]:
     found: dict[str, set[str]] = {email.strip().lower(): set() for email in emails}
     if run.site.customers:
         spelt = {text: email for email in found for text in (email, sha256(email.encode()).hexdigest())}
-        customers = read_contacts(run.spark, run.site, ever=True).select("user_id", address(F.col("email")).alias("email"))
+        customers = read_contacts(run.spark, run.site, ever=True).select(
+            "user_id", address(F.col("email")).alias("email")
+        )
         for user, email in customers.where(F.col("email").isin(list(spelt))).collect():
             found[spelt[email]].add(user)
     return set().union(*found.values()) | _stored_ids(run, [email for email in found if not found[email]])

@@ -12,6 +12,7 @@ from intentcast.config.recipe import Recipe
 from intentcast.models.bundle import Bundle, Model
 from intentcast.models.kinds import KINDS
 from intentcast.scoring.score import score
+from intentcast.training.devices import claim_gpus
 from intentcast.training.evaluate import evaluate
 from intentcast.training.figures import Slice
 from intentcast.training.fit import fit
@@ -71,7 +72,11 @@ class Bench:
             prepare(self.everything if to_serve else self.training, recipe, self.page_views, self._folders[key])
         folder = self._folders[key]
         Prepared.load(folder).model_copy(update={"recipe": recipe}).save(folder)
-        return fit_elsewhere(self.fit_command, folder, progress) if self.fit_command else fit(folder, progress)
+        if not self.fit_command:
+            return fit(folder, progress)
+        # The command may run on this machine, and opening its model here must not take the whole GPU from the next.
+        claim_gpus()
+        return fit_elsewhere(self.fit_command, folder, progress)
 
     def judge(
         self, models: Mapping[str, Model], slices: Callable[[DataFrame], Mapping[str, Column]]

@@ -15,7 +15,7 @@ from intentcast.training.prepared import Prepared
 _MODEL, _FACTS = "model", "fitted.json"
 
 
-class _Facts(BaseModel):
+class _Facts(BaseModel, ser_json_inf_nan="constants"):
     validation_auc: float
     curves: dict[str, list[float]]
     seconds: float

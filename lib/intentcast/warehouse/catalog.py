@@ -2,6 +2,8 @@
 
 from datetime import date
 
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from intentcast.errors import UserError
@@ -19,6 +21,16 @@ def register_tables(spark: SparkSession, warehouse: Warehouse, database: str, ru
             "The tables were written but not registered, since this Spark session has no Hive catalog.\n"
             "Start it with spark.sql.catalogImplementation=hive, or remove catalog under [warehouse]."
         )
+    try:
+        _register(spark, warehouse, database, run_day)
+    except (PySparkException, Py4JError) as error:
+        raise UserError(
+            f"The tables were written but not registered. The catalog says: {str(error).splitlines()[0][:300]}\n"
+            "Check that the metastore is running and free. The next command registers them."
+        ) from error
+
+
+def _register(spark: SparkSession, warehouse: Warehouse, database: str, run_day: date) -> None:
     if not spark.catalog.databaseExists(database):
         spark.sql(f"create database `{database}`")
     by_outcome = [one for table in BY_OUTCOME for one in warehouse.of_every_outcome(table)]

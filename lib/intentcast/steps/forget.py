@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date
 from hashlib import sha256
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -112,7 +111,7 @@ def forget(
 
 
 def _stored_ids(run: Run, ids: Collection[str]) -> set[str]:
-    given = run.spark.createDataFrame(pa.table({"id": pa.array(ids, pa.string())}))
+    given = run.spark.createDataFrame([(one,) for one in ids], "id string")
     found = [row[0] for row in given.select(private_id(tidy(F.col("id")))).collect()]
     if None in found:
         raise UserError("One of the ids is empty, or only says that there is none. Give the id that the logs have.")

@@ -40,9 +40,9 @@ def fit_network(
         progress(f"Epoch {epoch + 1} on {device}: validation loss {logs['val_loss']:.4f} ({seconds:.0f} s)")
 
     history = model.fit(
-        dataset(train, model.input),
+        dataset(train, model.input, len(devices)),
         steps_per_epoch=len(train),
-        validation_data=dataset(validation, model.input),
+        validation_data=dataset(validation, model.input, len(devices)),
         validation_steps=len(validation),
         epochs=recipe.epochs,
         shuffle=False,
@@ -93,11 +93,12 @@ def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
     return model
 
 
-def dataset(feed: Iterable[Arrays], inputs: Collection[str]) -> Any:
+def dataset(feed: Iterable[Arrays], inputs: Collection[str], devices: int = 1) -> Any:
     """The feed's batches, pass after pass, as Keras takes them."""
 
     def one_pass() -> Iterator[tuple[Arrays, np.ndarray, np.ndarray]]:
-        return (({name: batch[name] for name in inputs}, batch["label"][:, None], batch["weight"]) for batch in feed)
+        for batch in (_divisible(batch, devices) for batch in feed) if devices > 1 else feed:
+            yield {name: batch[name] for name in inputs}, batch["label"][:, None], batch["weight"]
 
     if not ON_TENSORFLOW:
         return (batch for _ in repeat(None) for batch in one_pass())
@@ -109,3 +110,11 @@ def dataset(feed: Iterable[Arrays], inputs: Collection[str]) -> Any:
 
     signature = tf.nest.map_structure(spec, next(one_pass()))
     return tf.data.Dataset.from_generator(one_pass, output_signature=signature).repeat().prefetch(8)
+
+
+def _divisible(batch: Arrays, devices: int) -> Arrays:
+    """Keras fails where the devices' shares of a batch differ, so it is filled up with copies that weigh nothing."""
+    size = len(batch["label"])
+    rows = np.arange(size + -size % devices)
+    filled = {name: array[rows % size] for name, array in batch.items()}
+    return filled | {"weight": filled["weight"] * (rows < size)}

@@ -39,5 +39,6 @@ def fit_trees(recipe: Recipe, train: Feed, validation: Feed) -> tuple[Trees, dic
 
 def _dataset(feed: Feed, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
     parts = [(Trees.columns(batch), batch["label"], batch["weight"]) for batch in feed]
-    columns, labels, weights = map(np.concatenate, zip(*parts, strict=True))
-    return lightgbm.Dataset(columns, labels, reference, weights)
+    columns, labels, weights = zip(*parts, strict=True)
+    # LightGBM takes the batches as they are. Joining them would hold every example twice.
+    return lightgbm.Dataset(list(columns), np.concatenate(labels), reference, np.concatenate(weights))

@@ -15,8 +15,9 @@ import pyarrow.parquet as pq
 
 from intentcast.console import say
 from intentcast.models.feed import Feed
+from intentcast.training.dataset import dataset
 from intentcast.training.devices import ON_TENSORFLOW, claim_gpus, described
-from intentcast.training.fit_network import compiled, dataset
+from intentcast.training.fit_network import compiled
 from intentcast.training.prepared import TRAIN, Prepared
 from tests.benchmarks.measuring import Result, medians, seconds
 
@@ -106,12 +107,12 @@ def epochs(folder, repeats):
     say(f"  Keras on {keras.backend.backend()}, {described(claim_gpus())}")
     in_memory = list(feed)
     model, examples = compiled("lstm", prepared, in_memory[0]), sum(len(batch["label"]) for batch in in_memory)
-    held = dataset(in_memory, model.input)
     if ON_TENSORFLOW:
-        # A generator would keep Python in the loop.
-        held = held.take(len(feed)).cache()
+        held = dataset(feed, model.input).take(len(feed)).cache()
         assert sum(len(label) for _, label, _ in held) == examples
         held = held.repeat().prefetch(8)
+    else:
+        held = dataset(in_memory, model.input)
 
     def rate(data):
         times = []

@@ -1,6 +1,7 @@
 """The training files. A row is a whole batch, packed, which Petastorm reads far faster than single examples."""
 
 import json
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,12 @@ import pyarrow as pa
 from intentcast.models.encoding import Arrays
 
 BLOCK = pa.schema({"examples": pa.int32(), "layout": pa.string(), "content": pa.binary()})
+
+
+class Block(NamedTuple):
+    examples: int
+    layout: str
+    content: bytes
 
 
 def pack(batches: list[Arrays]) -> pa.RecordBatch:

@@ -8,7 +8,7 @@ import fsspec
 import numpy as np
 import pyarrow.parquet as pq
 
-from intentcast.models.blocks import unpack
+from intentcast.models.blocks import Block, unpack
 from intentcast.models.encoding import Arrays
 from intentcast.models.petastorm_bridge import batch_reader
 
@@ -29,10 +29,13 @@ class Feed:
         return self._batches
 
     def __iter__(self) -> Iterator[Arrays]:
-        blocks = self._blocks() if self._random is None else _shuffled(self._blocks(), self._random)
-        return (unpack(layout, content) for layout, content in blocks)
+        return (unpack(block.layout, block.content) for block in self.blocks())
 
-    def _blocks(self) -> Iterator[tuple[str, bytes]]:
+    def blocks(self) -> Iterator[Block]:
+        """One pass, with the batches still packed."""
+        return self._read() if self._random is None else _shuffled(self._read(), self._random)
+
+    def _read(self) -> Iterator[Block]:
         if not self._urls:
             return
         # Petastorm's own end of an epoch races with its last row group, and can come early. So it is told
@@ -42,21 +45,21 @@ class Feed:
             filesystem=fsspec.filesystem("file"),
             workers_count=1,
             num_epochs=None,
-            results_queue_size=16,
+            results_queue_size=2,
             shuffle_row_groups=self._random is not None,
             seed=None if self._random is None else int(self._random.integers(1, 2**31)),
         )
         try:
             for group in islice(reader, self._groups):
-                yield from zip(group.layout, group.content, strict=True)
+                yield from map(Block, group.examples, group.layout, group.content)
         finally:
             reader.stop()
             reader.join()
 
 
-def _shuffled(blocks: Iterator[tuple[str, bytes]], random: np.random.Generator) -> Iterator[tuple[str, bytes]]:
+def _shuffled(blocks: Iterator[Block], random: np.random.Generator) -> Iterator[Block]:
     """Batches are stored short to long, and a network must not meet them in that order."""
-    waiting: list[tuple[str, bytes]] = []
+    waiting: list[Block] = []
     for block in blocks:
         waiting.append(block)
         if len(waiting) > _SHUFFLED_BATCHES:

@@ -65,7 +65,8 @@ class History:
     def labelled_visitors(self, days: Collection[date]) -> DataFrame:
         question = self._run.question
         ahead = self.purchases(days_around(days, -1, question.horizon_days))
-        return with_labels(visitor_cuts(self.devices(days)), ahead, question)
+        cuts = visitor_cuts(self.devices(days)).drop("seen_on", "listed_devices")
+        return with_labels(cuts, ahead, question)
 
     def whole_sessions(self, days: Collection[date], recipe: Recipe) -> DataFrame:
         """Examples at the whole-session cut. They see no purchase at all, since their own may precede the cut."""

@@ -1,9 +1,7 @@
 """Fits one network: Petastorm feeds `tf.data`, which feeds Keras."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import repeat
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
@@ -14,6 +12,7 @@ from intentcast.models.feed import Feed
 from intentcast.models.kinds import LSTM_INPUTS
 from intentcast.models.networks import build
 from intentcast.models.predictor import Network
+from intentcast.training.dataset import dataset
 from intentcast.training.devices import ON_TENSORFLOW, described, mirrored, wants_mixed_precision
 from intentcast.training.prepared import Prepared
 
@@ -91,30 +90,3 @@ def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
         optimizer, keras.losses.BinaryCrossentropy(from_logits=True), jit_compile=False if ON_TENSORFLOW else "auto"
     )
     return model
-
-
-def dataset(feed: Iterable[Arrays], inputs: Collection[str], devices: int = 1) -> Any:
-    """The feed's batches, pass after pass, as Keras takes them."""
-
-    def one_pass() -> Iterator[tuple[Arrays, np.ndarray, np.ndarray]]:
-        for batch in (_divisible(batch, devices) for batch in feed) if devices > 1 else feed:
-            yield {name: batch[name] for name in inputs}, batch["label"][:, None], batch["weight"]
-
-    if not ON_TENSORFLOW:
-        return (batch for _ in repeat(None) for batch in one_pass())
-
-    import tensorflow as tf
-
-    def spec(array: np.ndarray) -> tf.TensorSpec:
-        return tf.TensorSpec([None] * (array.ndim - 1) + [array.shape[-1] if array.ndim > 1 else None], array.dtype)
-
-    signature = tf.nest.map_structure(spec, next(one_pass()))
-    return tf.data.Dataset.from_generator(one_pass, output_signature=signature).repeat().prefetch(8)
-
-
-def _divisible(batch: Arrays, devices: int) -> Arrays:
-    """Keras fails where the devices' shares of a batch differ, so it is filled up with copies that weigh nothing."""
-    size = len(batch["label"])
-    rows = np.arange(size + -size % devices)
-    filled = {name: array[rows % size] for name, array in batch.items()}
-    return filled | {"weight": filled["weight"] * (rows < size)}

@@ -36,6 +36,7 @@ def test_looking_every_morning_does_not_find_a_lift_where_there_is_none():
         by_interval += bool(apart)
         by_verdict += any(one.verdict(0.2) in (Verdict.RAISES, Verdict.LOWERS) for one in apart)
 
+    print(f"Found on some morning by the interval {by_interval / 300:.1%}, by the verdict {by_verdict / 300:.1%}")
     assert by_verdict / 300 <= 0.05 < 0.25 < by_interval / 300
 
 

@@ -71,9 +71,13 @@ def test_where_nobody_was_treated_one_dealing_of_the_arms_in_twenty_shows_a_lift
         lifts.append(Lift(*arms, days=12))
 
     assert findings.verdict(findings.lifts["all segments"]) is Verdict.TOO_EARLY
-    assert 0.02 <= np.mean([not one.difference.low < 0 < one.difference.high for one in lifts]) <= 0.08
-    assert np.mean([not one.revenue.low < 0 < one.revenue.high for one in lifts]) <= 0.08
-    assert np.mean([one.verdict(0.2) is not Verdict.TOO_EARLY for one in lifts]) <= 0.01
+    in_buyers = np.mean([not one.difference.low < 0 < one.difference.high for one in lifts])
+    in_revenue = np.mean([not one.revenue.low < 0 < one.revenue.high for one in lifts])
+    verdicts = np.mean([one.verdict(0.2) is not Verdict.TOO_EARLY for one in lifts])
+    print(f"{len(people):,} people. Found in buyers {in_buyers:.2%}, in revenue {in_revenue:.2%}, verdicts {verdicts:.2%}")
+    assert 0.02 <= in_buyers <= 0.08
+    assert in_revenue <= 0.08
+    assert verdicts <= 0.01
 
 
 def test_a_lift_planted_in_the_logs_is_recovered_and_a_limit_passed_raises_the_alarm(shop_with_a_past, tmp_path):
@@ -96,6 +100,7 @@ def test_a_lift_planted_in_the_logs_is_recovered_and_a_limit_passed_raises_the_a
         findings = monitor(run)["purchase"]
 
     lift = findings.lifts["all segments"]
+    print(f"Recovered {lift.difference:+.2%} in buyers and {lift.revenue:+.2f} in revenue")
     assert findings.verdict(lift) is Verdict.RAISES
     assert lift.difference.low < 0.03 < lift.difference.high
     assert 0 < lift.revenue.low < 3 < lift.revenue.high

@@ -11,7 +11,7 @@ from intentcast.training.figures import Estimate
 
 _Z_95, _Z_POWER = 1.96, 0.84
 # Someone who looks at a 95% interval every morning will sooner or later see it miss by chance. With three standard
-# errors, a year of daily looks finds a lift where there is none about one time in twenty.
+# errors, a year of daily looks finds a lift where there is none less than one time in twenty.
 _Z_SURE, _P_SURE = 3.0, 0.0027
 # Buyers in the smaller arm, if it got its share of them.
 _FEWEST_EXPECTED = 3

@@ -35,7 +35,7 @@ def intentcast(*arguments, **options):
 
 def read_table(warehouse, name, on=None):
     folder = warehouse / name / (f"day={on}" if on else "")
-    return ds.dataset(folder, partitioning="hive").to_table().to_pylist() if folder.exists() else []
+    return ds.dataset(folder, partitioning="hive").to_table().to_pylist() if any(folder.glob("*")) else []
 
 
 def contents(folder):

@@ -40,7 +40,7 @@ Until = Annotated[date | None, _day_option("--until", "Use no logs after this da
 Accept = Annotated[bool, Option("--accept", help="Publish even though the day's feed looks broken.")]
 Force = Annotated[bool, Option("--force", help="Replace the segments of a night that was already exported.")]
 Night = Annotated[date | None, _day_option("--day", "The night. Default: the latest that was published.")]
-OneOutcome = Annotated[str | None, Option(help="One of [outcomes]. Default: the main one.")]
+OneOutcome = Annotated[str | None, Option(help="The name of an outcome. Default: the main one.")]
 AnyOutcome = Annotated[str | None, Option(help="The name of one outcome. Default: all.")]
 OneTarget = Annotated[Target, Option(help="Which of the two models.")]
 Why = Annotated[str, Option(help="The reason, which the registry keeps.")]
@@ -180,7 +180,7 @@ def train(
 
 @app.command()
 def fit(folder: Annotated[Path, Argument(help="A folder of prepared examples.")]) -> None:
-    """Fit one model, without Spark or Java. `train` runs this on another machine, as [fitting] says."""
+    """Fit one model, without Spark or Java. `train` runs this on another machine, if the settings say so."""
     if not (folder / "prepared.json").is_file():
         raise UserError(f"{folder} holds no prepared examples.\nMount the warehouse here at the path that `train` has.")
     from intentcast.training.fit import fit
@@ -221,9 +221,13 @@ def export(
     day: Night = None,
     to: Annotated[
         list[str] | None,
-        Option(help="google, meta, ga4 or csv. Repeat it for several. Default: all that suit the site."),
+        Option(
+            metavar="NAME", help="google, meta, ga4 or csv. Repeat it for several. Default: all that suit the site."
+        ),
     ] = None,
-    segment: Annotated[list[str] | None, Option(help="Repeat it for several. Default: all.")] = None,
+    segment: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A segment. Repeat it for several. Default: all.")
+    ] = None,
 ) -> None:
     """Write a night's segments as files for ad platforms and your CRM, with those to remove."""
     with _running(config, "export") as run:

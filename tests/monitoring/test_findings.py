@@ -56,6 +56,7 @@ def test_drift_is_seen_in_what_moved_and_not_in_a_small_sites_noise():
 
     def night(carts):
         return {
+            "scores": {0: 400},
             "pages": Counter(dice.integers(10, size=40).tolist()),
             "carts": Counter(dice.poisson(carts, 400).tolist()),
         }
@@ -66,6 +67,7 @@ def test_drift_is_seen_in_what_moved_and_not_in_a_small_sites_noise():
     assert "carts" in alarms(drifted=moved)
     assert "pages" not in alarms(drifted=moved)
     assert drift([night(1)]) == {}
+    assert drift([{}, night(1), night(0.1)])["carts"] > 0.25
 
 
 def test_an_old_model_is_due():

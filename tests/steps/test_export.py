@@ -5,6 +5,7 @@ import pytest
 
 from intentcast.errors import UserError
 from intentcast.steps.export import export
+from intentcast.steps.first_run import first_run
 from tests.shop import intentcast, traces
 
 
@@ -68,6 +69,9 @@ def test_files_hold_only_the_targeted_who_consented_and_later_ones_say_whom_to_r
     shop.set(segments={"likely_buyers": {"min_percentile": 10}})
     done = intentcast("nightly", "--day", "2025-03-01", cwd=shop.folder)
     assert (done.returncode, "--force" in done.stderr, shop.table("segments")) == (2, True, before)
+    with shop.run() as run:
+        first_run(run)
+    assert ("were exported, and stay" in run.record.warnings[-1], shop.table("segments")) == (True, before)
     shop.night("03-01", force=True)
     assert len(shop.table("segments")) > len(before)
 

@@ -35,6 +35,8 @@ def test_a_person_goes_from_every_table_and_export_and_a_rebuild_does_not_bring_
     assert places >= {"visitor_scores", "session_scores", "visitor_scores_cart", "_entries", "_exported", "exports"}
     before = contents(shop.warehouse)
 
+    with pytest.raises(UserError, match="Several people have logged in"):
+        forgotten(shop, visitors=["family"])
     would = forgotten(shop, emails=["Ann@Example.com"], dry_run=True)
     assert before.items() <= contents(shop.warehouse).items()
     assert forgotten(shop, visitors=["ann-laptop"]) == would

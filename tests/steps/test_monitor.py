@@ -74,7 +74,9 @@ def test_where_nobody_was_treated_one_dealing_of_the_arms_in_twenty_shows_a_lift
     in_buyers = np.mean([not one.difference.low < 0 < one.difference.high for one in lifts])
     in_revenue = np.mean([not one.revenue.low < 0 < one.revenue.high for one in lifts])
     verdicts = np.mean([one.verdict(0.2) is not Verdict.TOO_EARLY for one in lifts])
-    print(f"{len(people):,} people. Found in buyers {in_buyers:.2%}, in revenue {in_revenue:.2%}, verdicts {verdicts:.2%}")
+    print(
+        f"{len(people):,} people. Found in buyers {in_buyers:.2%}, in revenue {in_revenue:.2%}, verdicts {verdicts:.2%}"
+    )
     assert 0.02 <= in_buyers <= 0.08
     assert in_revenue <= 0.08
     assert verdicts <= 0.01
@@ -106,6 +108,24 @@ def test_a_lift_planted_in_the_logs_is_recovered_and_a_limit_passed_raises_the_a
     assert 0 < lift.revenue.low < 3 < lift.revenue.high
     with pytest.raises(RetrainingNeeded, match=r"(?s)last 2 days.*intentcast train"), opened(folder) as run:
         monitor(run, last_day(folder) - timedelta(10))
+
+
+def test_a_new_salt_begins_the_count_again_and_a_dropped_list_to_leave_alone_is_no_campaign(shop):
+    shop.set(segments={"staff": {"use": "suppress", "events": ["admin"]}, "control_percent": 50})
+    for on in ("03-01", "03-02"):
+        shop.deliver(on, boss=["10:00,admin", "10:01", "10:02,purchase"], ann=["10:00", "10:01"], bob=["10:00"])
+    shop.night("03-01")
+    del shop.settings["segments"]["staff"]
+    shop.set()
+    shop.night("03-02")
+
+    with shop.run() as run:
+        lifts = monitor(run)["purchase"].lifts
+    assert set(lifts) == {"staff", "recent_buyers", "unlikely", "all segments"}
+
+    shop.set(segments={"salt": "new"})
+    shop.night("03-02")
+    assert shop.table("_entries") == []
 
 
 INK = """image => {

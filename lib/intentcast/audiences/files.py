@@ -42,9 +42,13 @@ class Exports(BaseModel):
     sent: list[Sent] = []
     """In the order of sending."""
 
-    def last(self) -> dict[tuple[str, str], Sent]:
-        """What each destination should have now of each segment."""
-        return {one.key: one for one in self.sent}
+    def live(self) -> list[Sent]:
+        """What the destinations may have now: each list's latest night, and any older one exported after it."""
+        found: dict[tuple[str, str], list[Sent]] = {}
+        for one in self.sent:
+            since = found.get(one.key, [])
+            found[one.key] = [*since, one] if since and one.day < since[0].day else [one]
+        return [one for some in found.values() for one in some]
 
 
 def csv_line(cells: Iterable[Column]) -> Column:

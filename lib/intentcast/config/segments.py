@@ -182,6 +182,8 @@ def check_segments(segments: dict[str, Segment], outcomes: Sequence[str], lookba
         else:
             continue
         raise ValueError(f"[segments.{name}] {fault}")
+    if not any(one.enabled for one in segments.values()):
+        raise ValueError("every segment is turned off. Enable one")
     excluded_first(segments)
 
 

@@ -8,10 +8,12 @@ from intentcast.schemas import Meaning
 from intentcast.sessions.people import with_person
 from intentcast.spark import end_of
 
+USER_MARK = " "
+"""Ids are trimmed, so none begins with this, and a user cannot be taken for a device."""
+
 
 def _user_owner(user_id: Column) -> Column:
-    # Ids are trimmed, so none begins with a space, and a user cannot be taken for a device.
-    return F.concat(F.lit(" "), user_id)
+    return F.concat(F.lit(USER_MARK), user_id)
 
 
 def event_owner() -> Column:

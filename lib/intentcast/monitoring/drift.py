@@ -40,6 +40,7 @@ def profile(scored: DataFrame) -> Profile:
 
 def drift(nights: Sequence[Profile]) -> dict[str, float]:
     """The population stability index between a version's first nights and its latest. Empty after one night."""
+    nights = [night for night in nights if SCORES in night]
     if not (each := min(_MOST_NIGHTS, len(nights) // 2)):
         return {}
 

@@ -17,7 +17,7 @@ from intentcast.monitoring.drift import ALL_SCORES, forecast_gains
 from intentcast.monitoring.entries import ALL_SEGMENTS, ALL_TARGETED
 from intentcast.monitoring.findings import Findings
 from intentcast.monitoring.lift import Lift, Verdict
-from intentcast.monitoring.night import Night
+from intentcast.monitoring.night import Night, left_alone
 from intentcast.monitoring.summary import extra, has_revenue, percent
 from intentcast.reports import charts
 from intentcast.reports.charts import Chart
@@ -172,15 +172,15 @@ class Morning:
             yield Card(self._of(outcome, title), [text], chart=chart)
 
     def lifts(self) -> Iterator[Card]:
-        segments = self.site.all_segments
+        suppressed = left_alone(self.nights.values())
         for outcome, findings in self.findings.items():
             for name, lift in findings.lifts.items():
-                verdict, left_alone = findings.verdict(lift), name in segments and segments[name].use == "suppress"
+                verdict, is_suppressed = findings.verdict(lift), name in suppressed
                 # Campaigns and lists to leave alone pull opposite ways, so their sum tells a marketer nothing.
                 if name == ALL_SEGMENTS or verdict is Verdict.ONE_ARM:
                     continue
-                title, tone = _VERDICTS[verdict][left_alone]
-                lines = list(_lift_lines(lift, "those left alone" if left_alone else "those to target"))
+                title, tone = _VERDICTS[verdict][is_suppressed]
+                lines = list(_lift_lines(lift, "those left alone" if is_suppressed else "those to target"))
                 if verdict is Verdict.TOO_EARLY:
                     if lift.has_an_interval and not lift.difference.low < 0 < lift.difference.high:
                         title = "A difference, but not yet a sure one"

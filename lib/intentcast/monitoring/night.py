@@ -1,5 +1,6 @@
 """What a night leaves for later reports: counts alone, so that none has to read its tables again."""
 
+from collections.abc import Iterable
 from datetime import date
 
 from pydantic import BaseModel
@@ -24,9 +25,16 @@ class Served(BaseModel):
 
 class Night(BaseModel):
     split: str = ""
+    suppressed: list[str] = []
     sizes: dict[str, Size] = {}
     served: dict[str, Served] = {}
 
 
 def night_file(day: date) -> str:
     return f"{NIGHTS}/{day}.json"
+
+
+def left_alone(nights: Iterable[Night]) -> list[str]:
+    """The segments that were lists to leave alone when last published. The settings may have lost them since."""
+    uses = {name: name in night.suppressed for night in nights for name in night.sizes}
+    return sorted(name for name, is_suppressed in uses.items() if is_suppressed)

@@ -63,7 +63,7 @@ def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record
     site, known = run.site, list(run.site.enabled_segments)
     # A segment that is no longer exported is still on the platforms, until its removals have been.
     usual = site.export.segments or known
-    gone = [one.key for one in record.last().values() if one.segment not in usual and one.people and not one.needed]
+    gone = [one.key for one in record.live() if one.segment not in usual and one.people and not one.needed]
     for name in set(segments) - {*known, *(segment for _, segment in gone)}:
         raise UserError(f'There is no segment "{name}". Did you mean "{nearest(name, known or [name])}"?')
     sent = []
@@ -140,8 +140,8 @@ def _count(run: Run, rows: DataFrame, sent: list[Sent]) -> None:
 
 
 def _removals(run: Run, day: date, listed: DataFrame, sent: list[Sent], record: Exports) -> DataFrame:
-    last = record.last()
-    before = [last[one.key] for one in sent if one.key in last]
+    keys, live = {one.key for one in sent}, record.live()
+    before = [one for one in record.sent if one.key in keys and (one in live or one.day == day)]
     # Nobody knows whether this night's earlier file was uploaded, so what it was to remove is still to be removed.
     rows = run.warehouse.read(run.spark, EXPORTED, {one.day for one in before})
     rows = rows.where(files.of(before) & (~F.col("removed") | (F.col("day") == day)))

@@ -10,7 +10,7 @@ from intentcast.schemas import SEGMENTS, Target
 from intentcast.steps.context import Run
 from intentcast.steps.history import usable_days
 from intentcast.steps.nightly import check_feed
-from intentcast.steps.publish import check_can_publish, publish
+from intentcast.steps.publish import check_can_publish, exported_to, publish
 from intentcast.steps.sessionize import sessionize
 from intentcast.steps.train import train_outcomes
 from intentcast.tracking.store import is_local
@@ -24,11 +24,14 @@ def first_run(run: Run, until: date | None = None, accept: bool = False, force: 
         run.registry.champion(Target.VISITOR)
     sessionize(run, until=until)
     day = _day_to_publish(run, until, accept)
-    check_can_publish(run, day, force)
+    check_can_publish(run, day, force=True)
     for name in run.site.outcomes:
         usable_days(run.of(name), until)
     train_outcomes(run, until=until, fall_back=True)
-    publish(run, day)
+    if exported_to(run, day) and not force:
+        run.warn(f"The segments of {day} were exported, and stay. The next night uses the new models, or add --force.")
+    else:
+        publish(run, day)
 
     root = run.warehouse.root
     say("\nWhere to look next", "bold")

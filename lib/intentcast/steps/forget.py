@@ -12,6 +12,7 @@ from intentcast.audiences import files
 from intentcast.audiences.contacts import address
 from intentcast.console import say, show_table
 from intentcast.errors import UserError
+from intentcast.features.owners import USER_MARK
 from intentcast.logs import forgotten
 from intentcast.logs.cleaning import tidy
 from intentcast.logs.customers import read_contacts
@@ -58,7 +59,9 @@ class Person:
             anothers = F.col("visitor_id").isin(sorted(self.shared)) & F.col("user_id").isNotNull()
             theirs = (theirs & ~anothers) | F.col("user_id").isin(sorted(self.users))
         if "owners" in names:
-            theirs |= F.exists("owners", lambda owner: owner.isin(*self.devices, *(f" {user}" for user in self.users)))
+            theirs |= F.exists(
+                "owners", lambda owner: owner.isin(*self.devices, *(USER_MARK + user for user in self.users))
+            )
         return F.coalesce(theirs, F.lit(False))
 
 
@@ -78,15 +81,16 @@ def forget(
     check_settings(run.site, manifest)
 
     with run.step("Looking for their rows"), changing(warehouse) as change:
-        person = _find(run, _stored_ids(run, users) | _users_at(run, emails), _stored_ids(run, visitors))
+        customers, guesses = _users_at(run, emails)
+        person = _find(run, _stored_ids(run, users) | customers | guesses, _stored_ids(run, visitors))
         eraser = Eraser.of(warehouse.identity.hash_key, person.users, person.devices, person.shared)
-        by_outcome = [one for table in BY_OUTCOME for one in warehouse.of_every_outcome(table)]
+        by_outcome = warehouse.of_every_outcome(*BY_OUTCOME)
         found = {table: _by_day(_logged(run, table).where(eraser.is_theirs())) for table in (EVENTS, REJECTED, WAITING)}
         derived = {
             table: _by_day(warehouse.read(run.spark, table).where(person.is_in(table)))
             for table in (SEGMENTS, ENTRIES, EXPORTED, *by_outcome)
         }
-        unknown = _unknown(run, person, found)
+        unknown = _unknown(run, person.users - guesses, person.devices, found)
         record = warehouse.record(files.RECORD, files.Exports)
         uploaded = _uploaded(run, person, record)
 
@@ -118,12 +122,12 @@ def _stored_ids(run: Run, ids: Collection[str]) -> set[str]:
     return set(found)
 
 
-def _users_at(run: Run, emails: Collection[str]) -> set[str]:
-    """The customers who have ever had these addresses, and anyone whose user id is one of them."""
+def _users_at(run: Run, emails: Collection[str]) -> tuple[set[str], set[str]]:
+    """The users who have ever had these addresses. And the addresses of those, in case they were logged as user ids."""
     if any("@" not in email for email in emails):
         raise UserError("One of the addresses has no @. Give an id with --user or --visitor.")
     if not emails:
-        return set()
+        return set(), set()
     found: dict[str, set[str]] = {email.strip().lower(): set() for email in emails}
     if run.site.customers:
         spelt = {text: email for email in found for text in (email, sha256(email.encode()).hexdigest())}
@@ -132,7 +136,8 @@ def _users_at(run: Run, emails: Collection[str]) -> set[str]:
         )
         for user, email in customers.where(F.col("email").isin(list(spelt))).collect():
             found[spelt[email]].add(user)
-    return set().union(*found.values()) | _stored_ids(run, [email for email in found if not found[email]])
+    strangers = _stored_ids(run, [email for email in found if not found[email]])
+    return strangers.union(*found.values()), _stored_ids(run, found) - strangers
 
 
 def _logged(run: Run, table: Table) -> DataFrame:
@@ -154,7 +159,13 @@ def _find(run: Run, users: set[str], visitors: set[str]) -> Person:
         )
         return {row[0]: row[1] for row in rows.collect()}
 
-    sole = {found[0] for found in grouped("visitor_id", "user_id", visitors).values() if len(found) == 1}
+    logins_on = grouped("visitor_id", "user_id", visitors).values()
+    if any(len(found) > 1 and users.isdisjoint(found) for found in logins_on):
+        raise UserError(
+            "Several people have logged in on one of these devices, so it does not say whom to forget.\n"
+            "Give their --user or --email. The `logins` table has each device's users."
+        )
+    sole = {found[0] for found in logins_on if len(found) == 1}
     devices_of = grouped("user_id", "visitor_id", users | sole)
     if placeholders := {user for user, devices in devices_of.items() if len(devices) > MOST_DEVICES}:
         if placeholders & users:
@@ -165,20 +176,20 @@ def _find(run: Run, users: set[str], visitors: set[str]) -> Person:
         devices_of = {user: devices for user, devices in devices_of.items() if user not in placeholders}
     users = users | set(devices_of)
     used = grouped("visitor_id", "user_id", {device for devices in devices_of.values() for device in devices})
-    shared = {device for device, logins in used.items() if set(logins) - users} - visitors
-    return Person(users, visitors | set(used) - shared, shared)
+    shared = {device for device, logins in used.items() if set(logins) - users}
+    return Person(users, (visitors | set(used)) - shared, shared)
 
 
 def _by_day(rows: DataFrame) -> dict[date, int]:
     return {row.day: row["count"] for row in rows.groupBy("day").count().collect()}
 
 
-def _unknown(run: Run, person: Person, found: dict[Table, dict[date, int]]) -> int:
+def _unknown(run: Run, users: set[str], devices: set[str], found: dict[Table, dict[date, int]]) -> int:
     """How many of their ids no row has."""
     rows = union([_logged(run, t).where(F.col("day").isin(*found[t])).select("user_id", "visitor_id") for t in found])
-    kinds = {"user_id": person.users, "visitor_id": person.devices}
+    kinds = {"user_id": users, "visitor_id": devices}
     seen = rows.agg(*(F.count_distinct(F.when(F.col(k).isin(sorted(ids)), F.col(k))) for k, ids in kinds.items()))
-    return len(person.users) + len(person.devices) - sum(seen.collect()[0])
+    return len(users) + len(devices) - sum(seen.collect()[0])
 
 
 def _erase_logged(run: Run, change: Change, eraser: Eraser, found: dict[Table, dict[date, int]]) -> None:
@@ -195,7 +206,7 @@ def _erase_logged(run: Run, change: Change, eraser: Eraser, found: dict[Table, d
 
 def _uploaded(run: Run, person: Person, record: files.Exports) -> list[list[str]]:
     """Their rows in each destination's latest files. Once these are erased, no later list of removals can name them."""
-    latest = list(record.last().values())
+    latest = record.live()
     rows = run.warehouse.read(run.spark, EXPORTED, {one.day for one in latest})
     theirs = rows.where(files.of(latest) & person.is_in(EXPORTED)).select("destination", "segment", "removal")
     return sorted(map(list, theirs.distinct().collect()))

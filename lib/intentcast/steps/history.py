@@ -124,4 +124,6 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
             f"No day's logs are sound. On the last: {' '.join(stops)}\n"
             "Look in the `rejected` table, or raise the limit under [nightly]."
         )
-    return logged
+    # The first days that are kept have lost part of their look-back, and would teach a model what no night sees.
+    whole_from = manifest.kept_from + timedelta(days=run.question.lookback_days - 1)
+    return [day for day in logged if day >= whole_from] or logged

@@ -15,7 +15,7 @@ from intentcast.monitoring.drift import drift
 from intentcast.monitoring.entries import ALL_SEGMENTS, ALL_TARGETED, first_entries, lifts, with_spending
 from intentcast.monitoring.findings import Findings
 from intentcast.monitoring.lift import Lift
-from intentcast.monitoring.night import Night, night_file
+from intentcast.monitoring.night import Night, left_alone, night_file
 from intentcast.schemas import ENTRIES, SEGMENTS, UNDATED, VISITOR_SCORES
 from intentcast.sessions.sessionize import days_around
 from intentcast.steps.context import Run
@@ -30,6 +30,8 @@ class _Sources(BaseModel):
     """A digest of the segments that each day of entries was made from."""
 
     digests: dict[date, str] = {}
+    count: str = ""
+    """The dealing of the arms and the first night. With another, everyone enters anew."""
 
 
 def read_nights(run: Run, until: date) -> dict[date, Night]:
@@ -42,7 +44,9 @@ def observe(run: Run, change: Change, nights: dict[date, Night], each_night: boo
     history = History(run, change, day)
     # Those who entered last night have had no day to buy in.
     entered = [n for n in nights if (run.site.monitor.since or n) <= n < day and nights[n].split == nights[day].split]
-    _stage_entries(run, change, history, entered, nights[day].split)
+    _stage_entries(
+        run, change, history, entered, f"{nights[day].split} {run.site.monitor.since}", left_alone(nights.values())
+    )
     found = {}
     for name, one in run.outcomes.items():
         if name not in nights[day].served:
@@ -60,27 +64,31 @@ def observe(run: Run, change: Change, nights: dict[date, Night], each_night: boo
     return found
 
 
-def _stage_entries(run: Run, change: Change, history: History, nights: list[date], split: str) -> None:
+def _stage_entries(
+    run: Run, change: Change, history: History, nights: list[date], count: str, suppressed: list[str]
+) -> None:
     """Bring `_entries` up to date, from the first of these nights whose segments are new or have been replaced."""
-    stored = run.warehouse.record(_SOURCES, _Sources).digests
-    suppressed = [name for name, segment in run.site.all_segments.items() if segment.use == "suppress"]
-    settings = f"{split} {run.site.monitor.since} {suppressed}"
+    sources, kept = run.warehouse.record(_SOURCES, _Sources), set(run.warehouse.days(ENTRIES))
+    if sources.count != count:
+        change.drop(ENTRIES, kept)
+        sources, kept = _Sources(count=count), set()
 
     def digest(night: date) -> str:
         # Spark names each file that it writes anew.
         names = sorted(path.name for path in (run.warehouse.root / day_folder(SEGMENTS, night)).iterdir())
-        return sha256(f"{settings} {names}".encode()).hexdigest()[:16]
+        return sha256(f"{suppressed} {names}".encode()).hexdigest()[:16]
 
-    digests, kept = {night: digest(night) for night in nights}, set(run.warehouse.days(ENTRIES))
-    if stale := [night for night in nights if stored.get(night) != digests[night] or night not in kept]:
+    digests = {night: digest(night) for night in nights}
+    if stale := [night for night in nights if sources.digests.get(night) != digests[night] or night not in kept]:
         settled, anew = [n for n in nights if n < stale[0]], [n for n in nights if n >= stale[0]]
         members = run.warehouse.read(run.spark, SEGMENTS, anew)
         people = with_owners(
             members.select("outcome", "segment", "person_id", "arm", "day"), history.people, run.question.zone
         )
-        earlier = run.warehouse.read(run.spark, ENTRIES, [UNDATED, *settled])
+        earlier = run.warehouse.read(run.spark, ENTRIES, kept & {UNDATED, *settled})
         change.write(ENTRIES, anew, first_entries(people.select(*earlier.columns), earlier, suppressed))
-        change.put(_SOURCES, _Sources(digests=digests))
+        sources.digests = digests
+    change.put(_SOURCES, sources)
 
 
 def _lifts(run: Run, change: Change, history: History, entered: list[date], day: date) -> dict[str, Lift]:

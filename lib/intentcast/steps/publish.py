@@ -33,12 +33,15 @@ def check_can_publish(run: Run, day: date, force: bool) -> None:
             f"The days before {run.manifest().kept_from} were dropped by keep_days under [warehouse].\n"
             "To bring them back, raise it and run `intentcast sessionize --rebuild`."
         )
-    sent = {one.destination for one in run.warehouse.record(files.RECORD, files.Exports).sent if one.day == day}
-    if sent and not force:
+    if (sent := exported_to(run, day)) and not force:
         raise UserError(
-            f"The segments of {day} were exported to {listing(sorted(sent))}, and are the record of who was targeted.\n"
+            f"The segments of {day} were exported to {listing(sent)}, and are the record of who was targeted.\n"
             "To replace them all the same, add --force, and then export again."
         )
+
+
+def exported_to(run: Run, day: date) -> list[str]:
+    return sorted({one.destination for one in run.warehouse.record(files.RECORD, files.Exports).sent if one.day == day})
 
 
 def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
@@ -58,6 +61,7 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
 
         night = Night(
             split=split,
+            suppressed=[name for name, one in scored.chosen.segments.items() if one.use == "suppress"],
             sizes=measure(run, day, scored, members),
             served={n: _served(s) for n, s in scored.outcomes.items()},
         )
@@ -72,7 +76,8 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
         with changing(run.warehouse) as change:
             stage_report(run, change, day, [], [*run.record.warnings[earlier_warnings:], f"No export: {error}"])
         raise UserError(f"{day} was published but not exported. {error}") from error
-    drop_old_days(run, day)
+    finally:
+        drop_old_days(run, day)
 
     show_sizes(run, f"Segments for {day}", versions, night.sizes)
     say(f"The morning report: {run.warehouse.root / report}")

@@ -37,7 +37,7 @@ def drop_old_days(run: Run, day: date) -> None:
     manifest.kept_from = max(manifest.kept_from, day - timedelta(days=keep - 1))
     old = [other for other in manifest.days if manifest.is_expired(other)]
     with changing(warehouse) as change:
-        by_outcome = [one for table in BY_OUTCOME for one in warehouse.of_every_outcome(table)]
+        by_outcome = warehouse.of_every_outcome(*BY_OUTCOME)
         for table in (EVENTS, REJECTED, WAITING, LOGINS, SESSIONS, SEGMENTS, ENTRIES, RUNS, *by_outcome):
             change.drop(table, filter(manifest.is_expired, warehouse.days(table)))
         for folder, first in ((REPORTS, "%Y-%m-%d"), (NIGHTS, "%Y-%m-%d"), (RUN_LOGS, "%Y%m%d")):
@@ -56,7 +56,7 @@ def drop_old_days(run: Run, day: date) -> None:
 def _drop_exports(run: Run, change: Change, kept_from: date) -> None:
     """A list that a platform still has stays, however old, or those on it could never be removed."""
     record = run.warehouse.record(files.RECORD, files.Exports)
-    needed = [one for one in record.last().values() if one.people and not one.needed]
+    needed = [one for one in record.live() if one.people and not one.needed]
     if not (old := [one for one in record.sent if one.day < kept_from and one not in needed]):
         return
     record.sent = [one for one in record.sent if one not in old]

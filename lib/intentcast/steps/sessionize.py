@@ -128,7 +128,7 @@ def _start_over(run: Run, change: Change, present: dict[str, LogFile], drop_miss
     keep, kept_from = run.site.warehouse.keep_days, date.min
     if keep and (published := run.warehouse.days(SEGMENTS)):
         kept_from = min(before.kept_from, published[-1] - timedelta(days=keep - 1))
-    examples = [one for table in EXAMPLES.values() for one in run.warehouse.of_every_outcome(table)]
+    examples = run.warehouse.of_every_outcome(*EXAMPLES.values())
     for table in (EVENTS, REJECTED, WAITING, SESSIONS, *examples):
         change.drop(table, run.warehouse.days(table))
     # Undated logins were carried over from days that `keep_days` dropped, and whose files may be gone.
@@ -137,12 +137,15 @@ def _start_over(run: Run, change: Change, present: dict[str, LogFile], drop_miss
 
 
 def _check_forgotten_stay_so(run: Run, before: Manifest) -> None:
-    def naming(settings: dict[str, Any]) -> list[Any]:
-        columns = settings.get("logs.columns") or {}
-        return [settings.get("logs.hash_key"), settings.get("logs.cookie"), columns.get("visitor"), columns.get("user")]
+    def naming(settings: dict[str, Any]) -> dict[str, Any]:
+        columns = {"logs": settings.get("logs.columns") or {}}
+        if "orders" in settings:
+            columns["orders"] = settings["orders"].get("columns", {})
+        ids = {name: (table.get("visitor"), table.get("user")) for name, table in columns.items()}
+        return ids | {key: settings.get(f"logs.{key}") for key in ("format", "hash_key", "cookie")}
 
-    record = run.warehouse.root / forgotten.RECORD
-    if record.exists() and naming(before.built_with) != naming(_built_with(run.site)):
+    record, was, now = run.warehouse.root / forgotten.RECORD, naming(before.built_with), naming(_built_with(run.site))
+    if record.exists() and any(was[key] != now[key] for key in was.keys() & now):
         raise UserError(
             "The settings give visitors other ids than before, so those who were forgotten would come back.\n"
             f"Change them back. Or erase those people from the raw logs, and then delete {record}."

@@ -33,7 +33,7 @@ def register_tables(spark: SparkSession, warehouse: Warehouse, database: str, ru
 def _register(spark: SparkSession, warehouse: Warehouse, database: str, run_day: date) -> None:
     if not spark.catalog.databaseExists(database):
         spark.sql(f"create database `{database}`")
-    by_outcome = [one for table in BY_OUTCOME for one in warehouse.of_every_outcome(table)]
+    by_outcome = warehouse.of_every_outcome(*BY_OUTCOME)
     for table in (EVENTS, REJECTED, LOGINS, SESSIONS, SEGMENTS, RUNS, *by_outcome):
         if days := {*warehouse.days(table), *([run_day] if table is RUNS else [])}:
             name = f"`{database}`.`{table.name}`"

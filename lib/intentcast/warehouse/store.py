@@ -65,9 +65,10 @@ class Warehouse:
         folders = (self.root / table.name).glob("day=????-??-??")
         return sorted(date.fromisoformat(folder.name.removeprefix("day=")) for folder in folders)
 
-    def of_every_outcome(self, table: Table) -> list[Table]:
-        """Those that are stored, whether or not the settings still name their outcome."""
-        return [table, *(Table(folder.name, table.columns) for folder in sorted(self.root.glob(f"{table.name}_*/")))]
+    def of_every_outcome(self, *tables: Table) -> list[Table]:
+        """These, and those like them that are stored for other outcomes, even ones that the settings have lost."""
+        others = [(table, folder) for table in tables for folder in sorted(self.root.glob(f"{table.name}_*/"))]
+        return [*tables, *(Table(folder.name, table.columns) for table, folder in others)]
 
     def read(self, spark: SparkSession, table: Table, days: Iterable[date] | None = None) -> DataFrame:
         """Those of `days` that the table has, or all of it."""

@@ -66,7 +66,7 @@ def test_drift_is_seen_in_what_moved_and_not_in_a_small_sites_noise():
     assert alarms(drifted=steady) == ""
     assert "carts" in alarms(drifted=moved)
     assert "pages" not in alarms(drifted=moved)
-    assert drift([night(1)]) == {}
+    assert drift([night(1)]) == drift([{"scores": {0: 3}}, {"scores": {9: 3}}]) == {}
     assert drift([{}, night(1), night(0.1)])["carts"] > 0.25
 
 

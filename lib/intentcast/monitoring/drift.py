@@ -14,6 +14,7 @@ from intentcast.scoring.ranks import logit_bin
 ALL_SCORES, SCORES = "scores of everyone", "scores"
 _LOGIT_WIDTH = 0.25
 _MOST_NIGHTS = 7
+_FEWEST_PEOPLE = 100
 _COUNTS = ("page_views_day", "page_views", "carts", "purchases", "pages", "earlier_visits")
 _TRAITS = ("device", "country", "channel", "logged_in")
 
@@ -39,7 +40,7 @@ def profile(scored: DataFrame) -> Profile:
 
 
 def drift(nights: Sequence[Profile]) -> dict[str, float]:
-    """The population stability index between a version's first nights and its latest. Empty after one night."""
+    """The population stability index between a version's first nights and its latest. Empty for too few people."""
     nights = [night for night in nights if SCORES in night]
     if not (each := min(_MOST_NIGHTS, len(nights) // 2)):
         return {}
@@ -50,7 +51,8 @@ def drift(nights: Sequence[Profile]) -> dict[str, float]:
     # Everyone's scores sink by themselves while a young site's look-back fills with people who never came back.
     names = [name for name in nights[0] if name != ALL_SCORES]
     pairs = {name: (pooled(nights[:each], name), pooled(nights[-each:], name)) for name in names}
-    return {name: _stability_index(then, now) for name, (then, now) in pairs.items() if now}
+    enough = {name: pair for name, pair in pairs.items() if min(map(Counter.total, pair)) >= _FEWEST_PEOPLE}
+    return {name: _stability_index(then, now) for name, (then, now) in enough.items()}
 
 
 def _stability_index(then: Counter[int], now: Counter[int]) -> float:

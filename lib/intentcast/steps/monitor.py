@@ -55,7 +55,7 @@ def _show(run: Run, findings: Findings) -> None:
 
     say(f"\nDrift since its first nights, as a stability index. The limit is {findings.settings.max_drift:g}", "bold")
     largest = sorted(findings.drift.items(), key=lambda item: -item[1])
-    say(listing(f"{name} {index:.3f}" for name, index in largest) or "It has served for one night.")
+    say(listing(f"{name} {index:.3f}" for name, index in largest) or "It has served too few nights or people to tell.")
 
     say(f"\nLift{run.suffix}, over the {findings.settings.lift_days} days after each person first entered", "bold")
     if findings.lifts:

@@ -12,8 +12,6 @@ from intentcast.models.calibration import Calibration
 from intentcast.models.feed import Feed
 from intentcast.models.kinds import KINDS, TREES
 from intentcast.models.predictor import Network, Predictor, Trees
-from intentcast.training.devices import claim_gpus, described
-from intentcast.training.fit_network import fit_network
 from intentcast.training.fit_trees import fit_trees
 from intentcast.training.fitted import Fitted
 from intentcast.training.platt import Tally, calibrate
@@ -23,33 +21,32 @@ from intentcast.training.prepared import TRAIN, VALIDATION, Prepared
 def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, devices: Sequence[str] = ()) -> Fitted:
     """On these of TensorFlow's devices, or else on all its GPUs."""
     prepared, began = Prepared.load(folder), time.monotonic()
-    recipe, devices = prepared.recipe, devices or claim_gpus()
-    if not KINDS[recipe.model].members:
+    recipe, shares = prepared.recipe, KINDS[prepared.recipe.model].members
+    if not shares:
         return Fitted(Baseline(model=recipe.model, base_rate=prepared.base_rate), prepared)
 
-    validation = Feed(folder / VALIDATION)
-    members: list[Network | Trees] = []
-    curves: dict[str, list[float]] = {}
-    for name in KINDS[recipe.model].members:
-        train = Feed(folder / TRAIN, recipe.seed)
-        if name == TREES:
-            progress("Growing trees")
-        member, history = (
-            fit_trees(recipe, train, validation)
-            if name == TREES
-            else fit_network(name, prepared, train, validation, progress, devices)
-        )
-        members.append(member)
-        curves |= {f"{name}_{key}": curve for key, curve in history.items()}
+    validation, device = Feed(folder / VALIDATION), "CPU"
+    members: dict[str, Network | Trees] = {}
+    histories = {}
+    if TREES in shares:
+        progress("Growing trees")
+        members[TREES], histories[TREES] = fit_trees(recipe, Feed(folder / TRAIN, recipe.seed), validation)
+    for name in [name for name in shares if name != TREES]:
+        # TensorFlow never gives memory back, so it comes in only once the trees have given back theirs.
+        from intentcast.training.devices import claim_gpus, described
+        from intentcast.training.fit_network import fit_network
+
+        devices, train = devices or claim_gpus(), Feed(folder / TRAIN, recipe.seed)
+        members[name], histories[name] = fit_network(name, prepared, train, validation, progress, devices)
+        device = described(devices)
+    curves = {f"{name}_{key}": curve for name in shares for key, curve in histories[name].items()}
     seconds = time.monotonic() - began
 
-    predictor, tally = (
-        Predictor(members, list(KINDS[recipe.model].members.values()), prepared.encoding, Calibration()),
-        Tally(),
-    )
+    predictor = Predictor([members[name] for name in shares], list(shares.values()), prepared.encoding, Calibration())
+    tally = Tally()
     for batch in validation:
         # Taking the enrichment out of the buyers' weight makes the probabilities true again.
         weights = batch["weight"] * np.where(batch["label"], 1, prepared.enrichment)
         tally.add(predictor.logits(batch), batch["label"], weights, batch["half"])
     calibrated = replace(predictor, calibration=calibrate(tally, -float(np.log(prepared.enrichment))))
-    return Fitted(calibrated, prepared, tally.auc, curves, seconds, described(devices))
+    return Fitted(calibrated, prepared, tally.auc, curves, seconds, device)

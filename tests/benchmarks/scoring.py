@@ -10,7 +10,6 @@ from pyspark.sql import functions as F
 from scipy.special import expit
 
 from intentcast.config.load import load_site
-from intentcast.features.visitor_cuts import visitor_cuts
 from intentcast.models.bundle import Bundle, open_bundle
 from intentcast.models.encoding import encode, padded
 from intentcast.models.kinds import LSTM_INPUTS
@@ -51,7 +50,7 @@ def measure(work, repeats):
         network = Bundle.of(replace(blend, members=blend.members[:1], weights=[1], encoding=encoding))
 
         history = History(run, change, day)
-        night = change.spill(history.examples(visitor_cuts(history.devices([day])), Target.VISITOR, [day]))
+        night = change.spill(history.examples(history.visitors(day), Target.VISITOR, [day]))
         copies = F.explode(F.sequence(F.lit(1), F.lit(-(-EXAMPLES // night.count()))))
         examples = change.spill(night.withColumn("copy", copies).repartition(2))
         udf = mlflow.pyfunc.spark_udf(spark, save_padded(network, run.question.max_steps, work / "pyfunc"), "double")

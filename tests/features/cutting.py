@@ -4,7 +4,7 @@ from intentcast.features.examples import build_examples
 from intentcast.features.owners import purchases
 from intentcast.features.question import Question
 from intentcast.features.session_cuts import session_cuts
-from intentcast.features.visitor_cuts import active_devices, visitor_cuts, with_labels
+from intentcast.features.visitor_cuts import active_devices, days_seen, visitor_cuts, with_labels
 from intentcast.schemas import Target
 from intentcast.sessions.people import first_logins, people
 from intentcast.sessions.sessionize import days_around, number_sessions
@@ -22,7 +22,7 @@ def cuts(log, target, days, question=QUESTION, logged=MARCH):
     known = people_in(log)
     if target is Target.SESSION:
         return session_cuts(number_sessions(log, question.gap, question.zone), known, days, logged, question)
-    unlabelled = visitor_cuts(active_devices(log, known, days, question))
+    unlabelled = visitor_cuts(active_devices(days_seen(log, question), known, days, question))
     return with_labels(unlabelled, purchases(log, known, question.meaning), question)
 
 

@@ -1,11 +1,10 @@
 from datetime import timedelta
 
-import pytest
 from pyspark.sql import functions as F
 
 from intentcast.features.question import Question
 from intentcast.features.session_cuts import intent_cuts, whole_session_cuts
-from intentcast.features.visitor_cuts import labelled_days, sample_idle
+from intentcast.features.visitor_cuts import labelled_days
 from intentcast.schemas import Target
 from intentcast.sessions.sessionize import number_sessions
 from tests.features.cutting import MARCH, QUESTION, cuts, people_in
@@ -122,18 +121,3 @@ def test_a_day_whose_horizon_is_too_recent_or_has_a_hole_is_not_labelled():
     logged = [one for one in MARCH[:20] if one != day("03-10")]
 
     assert labelled_days(logged, QUESTION) == [day(one) for one in ("03-01", "03-02", "03-11", "03-12", "03-13")]
-
-
-def test_sampling_idle_days_keeps_every_buyer_and_the_total_weight(spark):
-    everyone = spark.range(40_000).select(
-        F.col("id").cast("string").alias("person_id"),
-        F.lit(day("03-01")).alias("day"),
-        (F.col("id") % 20 == 1).alias("active"),
-        (F.col("id") % 100 == 0).alias("label"),
-    )
-
-    sample = sample_idle(everyone, 0.1).toArrow().to_pandas()
-
-    assert len(sample) < 7000
-    assert (sample.weight[sample.label].sum(), sample.weight[sample.active].sum()) == (400, 2000)
-    assert sample.weight.sum() == pytest.approx(40_000, rel=0.04)

@@ -2,10 +2,15 @@ from collections import Counter
 from datetime import timedelta
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 
 from intentcast.config.site import Sessions
 from intentcast.logs.judging import judge
-from intentcast.logs.stored import as_events, as_rejected, as_unjudged
+from intentcast.logs.stored import as_unjudged
+from intentcast.schemas import EVENTS, REJECTED
+from intentcast.steps.intake import stage_judged
+from intentcast.warehouse.change import changing
+from intentcast.warehouse.store import Warehouse
 from tests.rows import at, day, event, events, rows_of
 
 
@@ -61,7 +66,7 @@ def test_bots_are_judged_for_each_visitor_and_day(spark):
     assert {reason for _, _, reason in verdicts(spark, rows, bots=False)} == {None, "duplicate"}
 
 
-def test_stored_rows_come_back_exactly_as_they_were_before_judging(spark):
+def test_stored_rows_come_back_exactly_as_they_were_before_judging(spark, tmp_path):
     rows = unjudged(
         spark,
         [
@@ -71,8 +76,23 @@ def test_stored_rows_come_back_exactly_as_they_were_before_judging(spark):
         ],
     )
 
-    judged = judge(rows, Sessions(), with_event_ids=False)
-    restored = as_unjudged(as_events(judged).drop("crawler", "reason"), as_rejected(judged))
+    warehouse = Warehouse(tmp_path)
+    with changing(warehouse) as change:
+        stage_judged(change, {day("03-01")}, judge(rows, Sessions(), with_event_ids=False))
+    restored = as_unjudged(warehouse.read(spark, EVENTS), warehouse.read(spark, REJECTED))
 
-    assert as_rejected(judged).count() == 3
+    assert rows_of(warehouse.read(spark, REJECTED), "reason") == [("bot",), ("duplicate",), ("no_visitor",)]
+    assert ds.dataset(tmp_path / "events").schema.names == EVENTS.columns.names
     assert rows_of(restored, *rows.columns) == rows_of(rows, *rows.columns)
+
+
+def test_dividing_a_large_day_changes_no_verdict_and_faulty_rows_make_no_bot(spark):
+    rows = [event(f"v{n % 20}", f"10:0{n % 3}", line=n) for n in range(100)]
+    rows += [event("v1", f"11:{n}", reason="no_event", line=n) for n in range(10, 20)]
+
+    whole, divided = (
+        Counter(rows_of(judge(unjudged(spark, rows), Sessions(bot_minutes=3), False, sizes), "reason"))
+        for sizes in ([110], [2_000_000])
+    )
+
+    assert whole == divided == {(None,): 60, ("duplicate",): 40, ("no_event",): 10}

@@ -1,8 +1,11 @@
 from hashlib import sha256
 
+import pyarrow as pa
+
 from intentcast.errors import UserError
-from intentcast.logs.masking import without_contacts
-from tests.rows import rows_of
+from intentcast.logs.cleaning import clean
+from intentcast.logs.rows import ROW
+from tests.rows import at, rows_of
 
 
 def test_addresses_and_numbers_are_masked_and_what_only_looks_like_them_is_not(spark):
@@ -29,12 +32,12 @@ def test_addresses_and_numbers_are_masked_and_what_only_looks_like_them_is_not(s
             "10.200.300.4",
         ),
     ]
-    rows = spark.createDataFrame(
-        [(text, text, text) for text in (*masked, *kept)], "given string, id string, text string"
-    )
+    sound = {"time": at("10:00"), "event": "view"}
+    rows = [sound | {"file": text, "visitor_id": text, "category": text} for text in (*masked, *kept)]
 
-    found = rows_of(without_contacts(rows, ["id"], ["text"]), "given", "id", "text")
+    cleaned = clean(spark.createDataFrame(pa.Table.from_pylist(rows, ROW)), "UTC", at("10:00"))
 
+    found = rows_of(cleaned, "file", "visitor_id", "category")
     assert {given: text for given, _, text in found} == masked | {text: text for text in kept}
     assert {given for given, one, _ in found if one == given} == set(kept)
     assert {given for given, one, _ in found if one == sha256(given.lower().encode()).hexdigest()} == set(masked)

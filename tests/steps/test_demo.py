@@ -13,7 +13,6 @@ import pytest
 from mlflow import MlflowClient
 
 from intentcast.errors import UserError
-from intentcast.features.visitor_cuts import visitor_cuts
 from intentcast.models.rule import Rule
 from intentcast.schemas import EXAMPLES, FEATURES, Target
 from intentcast.steps.champions import register_rule, serving
@@ -85,7 +84,7 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
             nightly(run, day)
             with changing(run.warehouse) as change:
                 history = History(run, change, day)
-                examples = history.examples(visitor_cuts(history.devices([day])), Target.VISITOR, [day])
+                examples = history.examples(history.visitors(day), Target.VISITOR, [day])
                 examples = examples.limit(300).toArrow().to_pandas()
         mlflow.set_tracking_uri(run.registry.store.uri)
         model = mlflow.pyfunc.load_model("models:/intentcast-visitor@champion")
@@ -105,7 +104,7 @@ def test_training_and_the_night_compute_the_same_features(demo_copy):
     with opened(demo_copy) as run, changing(run.warehouse) as change:
         stored = run.warehouse.read(run.spark, EXAMPLES[Target.VISITOR], [day])
         history = History(run, change, until=day)
-        at_night = history.examples(visitor_cuts(history.devices([day])), Target.VISITOR, [day])
+        at_night = history.examples(history.visitors(day), Target.VISITOR, [day])
         at_night = at_night.join(stored, "person_id", "semi")
 
         assert rows_of(at_night, "person_id", *FEATURES.names) == rows_of(stored, "person_id", *FEATURES.names)

@@ -1,6 +1,12 @@
+import pytest
+
+from intentcast.config.recipe import Recipe
 from intentcast.schemas import Target
+from intentcast.steps.days import usable_days
 from intentcast.steps.features import features
+from intentcast.steps.lessons import set_up_bench
 from intentcast.steps.train import train
+from intentcast.warehouse.change import changing
 from tests.shop import contents
 
 
@@ -26,3 +32,31 @@ def test_a_late_purchase_relabels_the_days_before_it_and_no_others(shop):
     after = contents(shop.warehouse / "visitor_examples")
     assert labels == [("2025-03-01", False), ("2025-03-02", False), ("2025-03-03", True)]
     assert {name.split("/")[0] for name in after if name not in before} == {"day=2025-03-03"}
+
+
+def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_all(shop):
+    for n in range(1, 6):
+        lookers = {f"v{n}.{m}": ["10:00", "10:01"] for m in range(60)}
+        owners = {f"{device}{m}": [f"11:00,view,/,u{m}"] for m in range(n - 1, 30, 5) for device in "pq"}
+        buyers = {f"v{n - 1}.{m}": ["12:00", "12:05,purchase"] for m in range(5)}
+        shop.deliver(f"03-0{n}", **lookers, **owners, **buyers, other=["13:00,purchase,/,u0"])
+    shop.sessionize()
+
+    def stored_and_tested(target, **settings):
+        shop.set(features={"horizon_days": 1} | settings, gate={"visitor_test_days": 2, "session_test_days": 2})
+        with shop.run() as run:
+            features(run, [target])
+            with changing(run.warehouse) as change:
+                tested = set_up_bench(run, change, target, Recipe(), usable_days(run)).test.count()
+        columns = ("person_id", "cut", "label", "events", "devices", "weight")
+        return {row[:-1]: row[-1] for row in shop.table(f"{target}_examples", *columns)}, tested
+
+    for target in Target:
+        everything, all_tested = stored_and_tested(target, idle_share=1, sample_above=1000)
+        sample, tested = stored_and_tested(target, idle_share=0.5, sample_above=70)
+
+        assert set(everything.values()) == {1}
+        assert {row for row in everything if row[2]} < set(sample) < set(everything)
+        assert len(sample) < 0.65 * len(everything)
+        assert sum(sample.values()) == pytest.approx(len(everything), rel=0.2)
+        assert tested == all_tested > 0

@@ -6,10 +6,9 @@ import pytest
 from pyspark.sql import functions as F
 from scipy.special import logit
 
-from intentcast.features.attributes import with_attributes
 from intentcast.features.examples import build_examples
 from intentcast.features.session_cuts import intent_cuts
-from intentcast.features.visitor_cuts import visitor_cuts
+from intentcast.logs.customers import read_customers
 from intentcast.models.bundle import open_bundle
 from intentcast.schemas import Target
 from intentcast.sessions.sessionize import days_around
@@ -35,16 +34,17 @@ def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_e
     day, reasons = last_day(demo_copy), members(demo_copy, segment)
     with opened(demo_copy) as run, changing(run.warehouse) as change:
         history, days = History(run, change, day), days_around([day], 2, 0)
-        cuts = visitor_cuts(history.devices([day]))
+        cuts = history.visitors(day)
         if target is Target.SESSION:
             cuts = intent_cuts(history.numbered(days), history.people, days, run.question)
-        cuts = change.spill(with_attributes(cuts.where(cuts.person_id.isin(*reasons.index)), run.customers, "UTC"))
+        cuts = change.spill(cuts.where(cuts.person_id.isin(*reasons.index)))
         events = history.events(days_around(days, 27, 0))
         events = change.spill(events.join(cuts.select(F.explode("owners").alias("visitor_id")), "visitor_id", "semi"))
+        customers = read_customers(run.spark, run.site, once=change.spill)
         model = open_bundle(run.registry.bundle(run.registry.champion(target)))
 
         def scores(logs):
-            examples = build_examples(cuts, logs, target, run.question).toArrow()
+            examples = build_examples(cuts, logs, target, run.question, customers).toArrow()
             found = pd.Series(logit(model.predict(examples)), examples["person_id"].to_pylist())
             # With two sessions in these days, it is not known here which of them came close.
             return found[~found.index.duplicated(keep=False)]

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from scipy.special import expit
 
 from intentcast.config.recipe import Recipe
-from intentcast.features.visitor_cuts import sample_idle
+from intentcast.features.sampling import Sample
 from intentcast.models.bundle import Bundle
 from intentcast.models.feed import Feed
 from intentcast.scoring.score import score
@@ -83,7 +83,7 @@ def test_sampling_the_classes_is_independent_of_the_sampling_of_idle_days(spark,
         example(["/a"], person_id=f"p{n}", day=date(2025, 3, 1), label=n % 100 == 0, active=n % 10 == 1)
         for n in range(40_000)
     ]
-    stored = sample_idle(spark.createDataFrame(table(rows)), 0.1).localCheckpoint()
+    stored = Sample({date(2025, 3, 1): 1.0}, 0.1).of(spark.createDataFrame(table(rows))).localCheckpoint()
 
     def true_odds(**settings):
         folder = tmp_path / settings["resampling"]

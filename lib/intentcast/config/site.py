@@ -53,6 +53,7 @@ class Features(Section):
     horizon_days: int = Field(default=7, ge=1, le=90)
     max_steps: int = Field(default=64, ge=1, le=1024)
     idle_share: float = Field(default=0.1, gt=0, le=1)
+    sample_above: int = Field(default=100_000, ge=1)
 
 
 class Fitting(Section):

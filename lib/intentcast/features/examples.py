@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from intentcast.features.attributes import with_attributes
 from intentcast.features.owners import event_owner
 from intentcast.features.question import Question
 from intentcast.logs.kinds import is_cart, is_page_view, is_purchase
@@ -24,14 +25,19 @@ _CONTEXT = ("device", "os", "browser", "country", "channel")
 _DAY = 86_400
 
 
-def build_examples(cuts: DataFrame, events: DataFrame, target: Target, question: Question) -> DataFrame:
-    """The columns of `EXAMPLES`, with `day`, for cuts whose look-back is in `events`.
-
-    Cuts may carry `attributes` from the customer table.
-    """
+def build_examples(
+    cuts: DataFrame, events: DataFrame, target: Target, question: Question, customers: DataFrame | None = None
+) -> DataFrame:
+    """The columns of `EXAMPLES`, with `day`, for cuts whose look-back is in `events`."""
+    histories = _histories(cuts, events, question)
+    cuts = (
+        cuts.withColumn("attributes", F.array())
+        if customers is None
+        else with_attributes(cuts, customers, question.zone)
+    )
     cut, first_day = F.unix_micros("cut"), F.date_sub("day", question.lookback_days - 1)
     seen = F.filter("history", lambda event: (event.micros <= cut) & (event.day >= first_day))
-    joined = cuts.join(_histories(cuts, events, question), "owners", "inner").withColumn("seen", seen)
+    joined = cuts.join(histories, "owners", "inner").withColumn("seen", seen)
 
     sequence = F.col("seen") if target is Target.VISITOR else F.filter("seen", _in_this_session)
     latest = F.slice("sequence", F.greatest(F.size("sequence") - question.max_steps, F.lit(0)) + 1, question.max_steps)
@@ -45,14 +51,13 @@ def build_examples(cuts: DataFrame, events: DataFrame, target: Target, question:
         }
     ).withColumn("steps", latest)
 
-    attributes = F.col("attributes") if "attributes" in cuts.columns else F.array()
     features = _numbers() | {
         "step_events": _step_names("event"),
         "step_pages": _step_names("page"),
         "step_categories": _step_names("category"),
         "step_ages": _ages(F.col("steps")),
         "traits": _traits(),
-        "attributes": attributes,
+        "attributes": F.col("attributes"),
         "clock": F.unix_seconds(F.from_utc_timestamp("cut", question.zone)),
     }
     columns = EXAMPLES[target].columns
@@ -83,9 +88,11 @@ def _histories(cuts: DataFrame, events: DataFrame, question: Question) -> DataFr
         *(name(column).alias(column) for column in _CONTEXT),
     )
     members = cuts.select("owners").distinct().select("owners", F.explode("owners").alias("owner"))
+    wanted = cuts.select(F.explode("owners").alias("owner"))
     that_day = Window.partitionBy("owner", "day").orderBy("event")
     per_owner = (
         events.select(event_owner().alias("owner"), "day", event.alias("event"))
+        .join(wanted, "owner", "semi")
         .repartition("owner")
         .withColumn("nth", F.row_number().over(that_day))
         .where(F.col("nth") <= MOST_EVENTS_A_DAY)

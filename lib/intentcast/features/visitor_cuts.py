@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from intentcast.features.owners import person_owners
 from intentcast.features.question import RECEIPT, Question
 from intentcast.sessions.people import with_person
-from intentcast.spark import end_of, hash_share
+from intentcast.spark import end_of
 
 
 def labelled_days(logged: Collection[date], question: Question) -> list[date]:
@@ -19,22 +19,24 @@ def labelled_days(logged: Collection[date], question: Question) -> list[date]:
     return [day for day in sorted(known) if all(day + offset in known for offset in offsets)]
 
 
-def active_devices(events: DataFrame, people: DataFrame, days: Collection[date], question: Question) -> DataFrame:
-    """For each of `days`, the devices seen in its look-back, with their person."""
+def days_seen(events: DataFrame, question: Question) -> DataFrame:
+    """Each day that a device was `seen_on`, and the `last_covered` day for which that is its latest visit."""
     seen = F.col("seen_on")
     next_seen = F.lead(seen).over(Window.partitionBy("visitor_id").orderBy(seen))
-    last_covered = F.least(F.date_add(seen, question.lookback_days - 1), F.date_sub(next_seen, 1))
-    devices = (
+    return (
         events.where(~F.col("offline"))
         .select("visitor_id", F.col("day").alias("seen_on"))
-        .repartition("visitor_id")
         .distinct()
-        .withColumn("covers", F.sequence(seen, last_covered))
-        .select("visitor_id", seen, F.explode("covers").alias("day"))
-        .where(F.col("day").isin(*days))
+        .withColumn("last_covered", F.least(F.date_add(seen, question.lookback_days - 1), F.date_sub(next_seen, 1)))
     )
-    end_of_day = end_of(F.col("day"), question.zone)
-    cuts = devices.select("visitor_id", "day", seen, end_of_day.alias("cut"), (seen == F.col("day")).alias("active"))
+
+
+def active_devices(seen: DataFrame, people: DataFrame, days: Collection[date], question: Question) -> DataFrame:
+    """For each of `days`, the rows of `days_seen` that cover it, with their person."""
+    day = F.col("day")
+    first, last = F.greatest("seen_on", F.lit(min(days))), F.least("last_covered", F.lit(max(days)))
+    devices = seen.where(first <= last).withColumn("day", F.explode(F.sequence(first, last))).where(day.isin(*days))
+    cuts = devices.withColumns({"cut": end_of(day, question.zone), "active": F.col("seen_on") == day})
     return with_person(cuts, people, "cut")
 
 
@@ -71,10 +73,3 @@ def with_labels(cuts: DataFrame, purchases: DataFrame, question: Question) -> Da
             F.date_add("day", question.horizon_days).alias("label_known_on"),
         )
     )
-
-
-def sample_idle(cuts: DataFrame, share: float) -> DataFrame:
-    """Keep a share of the idle days that led to nothing, with the `weight` that stands for the rest."""
-    plentiful = ~F.col("active") & ~F.col("label")
-    kept = ~plentiful | (hash_share("idle", "person_id", "day") < share)
-    return cuts.where(kept).withColumn("weight", F.when(plentiful, 1 / share).otherwise(1.0))

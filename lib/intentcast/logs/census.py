@@ -19,7 +19,7 @@ from intentcast.warehouse.manifest import DayCounts, Manifest, Part
 @dataclass(frozen=True)
 class Census:
     holds: dict[str, dict[date, Part]]
-    """By the identity of the file."""
+    """By the `source` of the rows, which names their file."""
     has_agents: bool
 
 
@@ -29,7 +29,7 @@ def take_census(rows: DataFrame) -> Census:
     fields = [name for name in (*EVENT_FIELDS.names, "agent", "reason") if name != "basket"]
     content = F.xxhash64(*(F.struct(F.col(name).isNull(), name) for name in fields), "basket")
     is_refused = F.col("reason").isin(*REFUSALS)
-    parts = rows.groupBy("identity", "day").agg(
+    parts = rows.groupBy("source", "day").agg(
         F.count("*").alias("rows"),
         F.sum(F.pmod(content, F.lit(2**31))).alias("checksum"),
         F.min(F.unix_seconds("time")).alias("first"),
@@ -43,7 +43,7 @@ def take_census(rows: DataFrame) -> Census:
         first = rows.where(is_refused).select("file", "line", "reason").orderBy("file", "line").head(1)[0]
         raise UserError(REFUSALS[first.reason].format(file=first.file, line=first.line))
     for part in counted:
-        holds[part.identity][part.day] = Part(
+        holds[part.source][part.day] = Part(
             rows=part.rows, checksum=part.checksum, first=part.first or 0, last=part.last or 0
         )
     return Census(holds, has_agents=any(part.agents for part in counted))

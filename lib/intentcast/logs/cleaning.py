@@ -6,7 +6,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.logs.masking import masked, without_contacts
+from intentcast.logs.masking import masked, may_hold_contacts, private_id
 from intentcast.logs.pages import page_of
 from intentcast.logs.reading.limits import LONGEST_FIELD
 from intentcast.logs.rows import TOO_LONG
@@ -16,7 +16,7 @@ from intentcast.spark import day_of
 EARLIEST = datetime(1995, 1, 1, tzinfo=UTC)
 CLOCK_SKEW = timedelta(days=1)
 
-_BLANKS = ("", "-", "(not set)", "(data deleted)", "null", "none", "nan", "n/a", "undefined", r"\n")
+_BLANKS = ("-", "(not set)", "(data deleted)", "null", "none", "nan", "n/a", "undefined", r"\n")
 _NIL_UUID = "00000000-0000-0000-0000-000000000000"
 # Listing the spellings is much faster than lower-casing every field of every row.
 _NO_VALUE = sorted({*_BLANKS, *map(str.upper, _BLANKS), *map(str.title, _BLANKS), "NaN", _NIL_UUID})
@@ -31,16 +31,20 @@ _MOST_CATEGORIES = 200
 def tidy(text: Column) -> Column:
     """The text without space around it, or null where it only says that there is no value."""
     trimmed = F.btrim(text, F.lit(" \t\r\n\u00a0"))
-    return F.when(~trimmed.isin(*_NO_VALUE), trimmed)
+    # Spark shares an expression with the branch only if the condition itself has it twice.
+    return F.when((trimmed != "") & ~trimmed.isin(*_NO_VALUE), trimmed)
 
 
 def clean(rows: DataFrame, zone: str, now: datetime) -> DataFrame:
     """Tidy `rows.ROW`, and replace `problem` by the row's `reason` for rejection and its `day`."""
     categories = F.array_compact(F.transform("basket", lambda name: masked(tidy(F.substring(name, 1, LONGEST_FIELD)))))
-    tidied = rows.withColumns({name: tidy(F.col(name)) for name in _TEXTS}).withColumns(
-        {
-            "page": page_of(F.col("page")),
-            "user_id": F.when(~F.lower("user_id").isin(*_NOBODY), F.col("user_id")),
+    texts = {name: tidy(F.col(name)) for name in _TEXTS}
+    # Each `withColumns` copies the whole row, which costs more than most of what is done to it.
+    tidied = rows.withColumns(
+        texts
+        | {
+            "page": page_of(texts["page"]),
+            "user_id": F.when(~F.lower(texts["user_id"]).isin(*_NOBODY), texts["user_id"]),
             "value": F.when(F.abs("value") < float("inf"), F.col("value")),
             "offline": F.coalesce("offline", F.lit(False)),
             "agent": tidy(F.substring("agent", 1, _AGENT_PREFIX)),
@@ -50,7 +54,8 @@ def clean(rows: DataFrame, zone: str, now: datetime) -> DataFrame:
     time = F.col("time")
     usable_time = time.between(EARLIEST, now + CLOCK_SKEW)
     has_owner = F.col("visitor_id").isNotNull() | (F.col("offline") & F.col("user_id").isNotNull())
-    too_long = F.greatest(*(F.length(name) for name in _TEXTS)) > LONGEST_FIELD
+    may_be_long = F.greatest(*map(F.octet_length, _TEXTS)) > LONGEST_FIELD
+    too_long = may_be_long & (F.greatest(*map(F.length, _TEXTS)) > LONGEST_FIELD)
     reason = (
         F.when(F.col("problem").isNotNull(), F.col("problem"))
         .when(too_long, TOO_LONG)
@@ -59,13 +64,19 @@ def clean(rows: DataFrame, zone: str, now: datetime) -> DataFrame:
         .when(~has_owner, "no_visitor")
         .when(F.col("event").isNull(), "no_event")
     )
-    judged = tidied.withColumns(
-        {"reason": reason, "day": F.when(usable_time, day_of(time, zone)).otherwise(F.lit(UNDATED))}
-    )
-    shortened = {
-        name: F.when(F.col("reason").isNull(), F.col(name)).otherwise(F.substring(name, 1, LONGEST_FIELD))
-        for name in _TEXTS
-    }
     storable = time.between(datetime(1900, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
-    stored = judged.withColumns(shortened | {"time": F.when(storable, time)}).drop("problem")
-    return without_contacts(stored, _IDS, [name for name in _TEXTS if name not in (*_IDS, "tie_break")])
+    judged = tidied.withColumns(
+        {
+            "reason": reason,
+            "day": F.when(usable_time, day_of(time, zone)).otherwise(F.lit(UNDATED)),
+            "time": F.when(storable, time),
+            "unfit": may_be_long | may_hold_contacts(name for name in _TEXTS if name != "tie_break"),
+        }
+    )
+    stored = {name: F.when(F.col("unfit"), _fit_to_store(name)).otherwise(F.col(name)) for name in _TEXTS}
+    return judged.withColumns(stored).drop("problem", "unfit")
+
+
+def _fit_to_store(name: str) -> Column:
+    short = F.substring(name, 1, LONGEST_FIELD)
+    return private_id(short) if name in _IDS else short if name == "tie_break" else masked(short)

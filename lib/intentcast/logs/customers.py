@@ -1,6 +1,6 @@
 """The customer table: attributes for models and segments, and contact details for exports."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
@@ -30,17 +30,24 @@ _FAULTS = {
 CONTACT_DETAILS = ("consent", "email", "phone", "first_name", "last_name", "country", "zip")
 
 
-def read_customers(spark: SparkSession, site: Site, attributes: Sequence[str] | None = None) -> DataFrame:
+def read_customers(
+    spark: SparkSession,
+    site: Site,
+    attributes: Sequence[str] | None = None,
+    once: Callable[[DataFrame], DataFrame] = lambda rows: rows,
+) -> DataFrame:
     """The `CUSTOMER` columns, once for each user and `valid_from`. An empty attribute is not in the map.
 
-    The attributes are those of the models, unless others are named.
+    The attributes are those of the models, unless others are named. `once` may store the masked rows, which are
+    otherwise parsed for each check and each use.
     """
     if site.customers is None:
         return spark.createDataFrame([], CUSTOMER)
     names = site.customers.attributes if attributes is None else attributes
     # The names of attributes are data here, never names of columns.
-    versions = _versions(spark, site, {f"attribute_{place}": name for place, name in enumerate(names)})
-    named = F.map_from_arrays(F.array(*map(F.lit, names)).cast("array<string>"), F.transform("values", masked))
+    rows = _rows(spark, site, {f"attribute_{place}": name for place, name in enumerate(names)})
+    versions = _versions(once(rows.withColumn("values", F.transform("values", masked))))
+    named = F.map_from_arrays(F.array(*map(F.lit, names)).cast("array<string>"), "values")
     return versions.select("user_id", "valid_from", F.map_filter(named, lambda _, v: v.isNotNull()).alias("attributes"))
 
 
@@ -48,9 +55,8 @@ def read_contacts(spark: SparkSession, site: Site, ever: bool = False) -> DataFr
     """`user_id` and the `CONTACT_DETAILS` that are valid now, or `ever`. They are in the clear: write them nowhere."""
     assert site.customers is not None
     named = site.customers.columns.model_dump(exclude_none=True)
-    versions = _versions(
-        spark, site, {key: named.get(key, key) for key in CONTACT_DETAILS}, {*CONTACT_DETAILS} - {*named}
-    )
+    columns = {key: named.get(key, key) for key in CONTACT_DETAILS}
+    versions = _versions(_rows(spark, site, columns, {*CONTACT_DETAILS} - {*named}))
     if not ever:
         nth = F.row_number().over(Window.partitionBy("user_id").orderBy(F.col("valid_from").desc_nulls_last()))
         begun = versions.where(F.coalesce(F.col("valid_from") <= F.now(), F.lit(True)))
@@ -58,10 +64,9 @@ def read_contacts(spark: SparkSession, site: Site, ever: bool = False) -> DataFr
     return versions.select("user_id", *(F.get("values", n).alias(key) for n, key in enumerate(CONTACT_DETAILS)))
 
 
-def _versions(
+def _rows(
     spark: SparkSession, site: Site, attributes: Mapping[str, Column], optional: Collection[str] = ()
 ) -> DataFrame:
-    """`user_id`, `valid_from` and `values`. No table keeps rejected customers, so a row that cannot be used raises."""
     source = site.customers
     assert source is not None
     user, valid_from = source.columns.user, source.columns.valid_from
@@ -88,7 +93,7 @@ def _versions(
         F.when(F.array_max(F.array(*map(F.length, kept))) > LONGEST_FIELD, TOO_LONG),
         F.when(F.col("valid_from").isNotNull() & F.col("time").isNull(), "bad_time"),
     )
-    rows = timed.select(
+    return timed.select(
         "file",
         "line",
         problem.alias("problem"),
@@ -96,6 +101,10 @@ def _versions(
         F.col("time").alias("valid_from"),
         F.array(*attributes).cast("array<string>").alias("values"),
     )
+
+
+def _versions(rows: DataFrame) -> DataFrame:
+    """`user_id`, `valid_from` and `values`. No table keeps rejected customers, so a row that cannot be used raises."""
     _refuse_faults(rows)
     known = rows.where(F.col("user_id").isNotNull())
     _refuse_conflicts(known)

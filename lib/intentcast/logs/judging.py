@@ -1,5 +1,7 @@
 """Rejects the rows that only the rest of their day can show up: duplicates and bots."""
 
+from collections.abc import Collection
+
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
@@ -10,37 +12,41 @@ DUPLICATE = "duplicate"
 BOT = "bot"
 
 _SAME_EVENT = ("time", "event", "page", "item")
+_ROWS_A_PIECE = 400_000
 
 
-def judge(rows: DataFrame, settings: Sessions, with_event_ids: bool) -> DataFrame:
-    """Fill in `reason` for duplicates and bots. The rows come out grouped by day and visitor."""
+def judge(rows: DataFrame, settings: Sessions, with_event_ids: bool, day_sizes: Collection[int] = ()) -> DataFrame:
+    """Fill in `reason` for duplicates and bots. `day_sizes`, in rows, decides only how the work is divided."""
     sound = F.col("reason").isNull()
     has_id = F.col("event_id").isNotNull()
     # Which copy is kept must not depend on the order in which the files came.
     copies = [F.col(name).asc_nulls_last() for name in (*EVENT_FIELDS.names, "crawler", "file", "line")]
 
-    judged = rows.where(sound)
+    # Orders known only by their user have no visitor, and must not be taken for one another. A faulty row is nobody's.
+    owner = F.coalesce("visitor_id", F.concat(F.lit(" "), "user_id"))
+    alone = F.concat_ws(" ", F.lit(" "), "line", "file_key")
+    judged = rows.withColumn("owner", F.when(sound, owner).otherwise(alone))
     if with_event_ids:
         same_id = Window.partitionBy("day", "event_id").orderBy(*copies)
         repeated = F.row_number().over(same_id) > 1
-        with_id = judged.where(has_id).withColumn("reason", F.when(repeated, DUPLICATE))
-        judged = with_id.unionByName(judged.where(~has_id))
+        with_id = judged.where(sound & has_id).withColumn("reason", F.when(repeated, DUPLICATE))
+        judged = with_id.unionByName(judged.where(~(sound & has_id)))
 
-    # Orders known only by their user have no visitor, and must not be taken for one another.
-    owner = F.coalesce("visitor_id", F.concat(F.lit(" "), "user_id"))
-    that_day = Window.partitionBy("day", "owner")
+    # Each piece of a day becomes one file. The owner comes first, since Spark sorts fastest on a key that seldom ties.
+    pieces, tasks = (1 + total(day_sizes or [0]) // _ROWS_A_PIECE for total in (max, sum))
+    that_day = Window.partitionBy("owner", "day", "piece")
     in_order = that_day.orderBy(*_SAME_EVENT, has_id, *copies)
     event = F.struct(*_SAME_EVENT)
     judged = (
-        judged.withColumn("owner", owner)
-        .repartitionByRange("day", "owner")
+        judged.withColumn("piece", F.pmod(F.xxhash64("owner"), F.lit(pieces)))
+        .repartition(2 * tasks, "day", "piece")
         .withColumns({"same": event == F.lag(event).over(in_order), "before": F.lag("time").over(in_order)})
         .withColumn("reason", F.coalesce("reason", F.when(F.col("same") & ~has_id, DUPLICATE)))
     )
     if settings.bots:
         is_bot = _is_bot(settings, that_day) & ~F.col("offline")
         judged = judged.withColumn("reason", F.coalesce("reason", F.when(is_bot, BOT)))
-    return judged.select(*rows.columns).unionByName(rows.where(~sound))
+    return judged.select(*rows.columns)
 
 
 def _is_bot(settings: Sessions, that_day: WindowSpec) -> Column:

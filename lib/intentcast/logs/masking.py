@@ -1,8 +1,8 @@
 """Keeps e-mail addresses and phone numbers out of the warehouse, wherever a log has them."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from intentcast.errors import CONTACT, EMAIL, PHONE
@@ -20,11 +20,6 @@ def masked(text: Column) -> Column:
     return F.regexp_replace(F.regexp_replace(text, EMAIL, "(email)"), PHONE, "(phone)")
 
 
-def without_contacts(rows: DataFrame, ids: Collection[str], texts: Collection[str]) -> DataFrame:
-    suspect = F.col("suspect")
-    changes = {name: private_id(F.col(name)) for name in ids} | {name: masked(F.col(name)) for name in texts}
-    return (
-        rows.withColumn("suspect", F.concat_ws("\n", *ids, *texts).rlike(_MAY_HOLD_ONE))
-        .withColumns({name: F.when(suspect, changed).otherwise(F.col(name)) for name, changed in changes.items()})
-        .drop("suspect")
-    )
+def may_hold_contacts(columns: Iterable[str]) -> Column:
+    """False where `private_id` and `masked` would change none of these texts."""
+    return F.concat_ws("\n", *columns).rlike(_MAY_HOLD_ONE)

@@ -10,7 +10,8 @@ _PATH = r"(?s)^(?:(?:[a-z][a-z0-9+.-]*:)?//[^/?#]*)?([^?#]*)"
 
 def page_of(url: Column) -> Column:
     path = F.regexp_extract(F.lower(url), _PATH, 1)
-    return F.when(path == "", "/").otherwise(path)
+    # Inside a branch of `when`, the pattern would be matched a second time.
+    return F.concat(path, F.when(path == "", "/").otherwise(""))
 
 
 def page_name(url: str) -> str:

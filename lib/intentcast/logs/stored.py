@@ -12,16 +12,22 @@ from intentcast.logs.judging import BOT, DUPLICATE
 from intentcast.schemas import EVENT_FIELDS, ORIGIN
 from intentcast.spark import spark_schema
 
+VERDICT = "verdict"
+
 _RAW = pa.schema([*EVENT_FIELDS, ("crawler", pa.bool_())])
 _EXACT_TIMES = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX"}
 
 
-def as_events(rows: DataFrame) -> DataFrame:
-    return rows.where(F.col("reason").isNull())
+def with_verdict(rows: DataFrame) -> DataFrame:
+    """Add `verdict`: null for an event, and otherwise all that a judged row has beyond an event's columns."""
+    crawler = F.coalesce(F.col("crawler").cast("string"), F.lit("unknown"))
+    return rows.withColumn(VERDICT, F.concat("reason", F.lit("-"), crawler))
 
 
 def as_rejected(rows: DataFrame) -> DataFrame:
-    return rows.where(F.col("reason").isNotNull()).select(
+    """From rows with a `verdict`."""
+    reason, crawler = (F.substring_index(VERDICT, "-", side) for side in (1, -1))
+    return rows.withColumns({"reason": reason, "crawler": crawler.try_cast("boolean")}).select(
         "reason",
         F.concat_ws(":", "file", "line").alias("source"),
         F.to_json(F.struct(*_RAW.names), _EXACT_TIMES).alias("raw"),

@@ -9,14 +9,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from intentcast.cluster import settings_restored, start_spark
 from intentcast.config.site import Site
 from intentcast.console import noise_to, say, working
 from intentcast.errors import UserError, listing, without_passwords
 from intentcast.features.question import Question
-from intentcast.logs.customers import read_customers
 from intentcast.logs.formats import meaning_of
 from intentcast.schemas import SEGMENTS, Table
 from intentcast.warehouse.catalog import register_tables
@@ -95,10 +94,6 @@ class Run:
         from intentcast.tracking.store import Store
 
         return Registry(Store(self.site.tracking, self.warehouse.root), self.warehouse.identity.id, self.outcome)
-
-    @cached_property
-    def customers(self) -> DataFrame:
-        return read_customers(self.spark, self.site)
 
     @cached_property
     def question(self) -> Question:

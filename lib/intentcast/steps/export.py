@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.audiences import files
@@ -18,7 +18,6 @@ from intentcast.features.owners import with_owners
 from intentcast.logs.customers import CONTACT_DETAILS, read_contacts
 from intentcast.schemas import EVENTS, EXPORTED, SEGMENTS
 from intentcast.sessions.sessionize import days_around
-from intentcast.spark import union
 from intentcast.steps.context import Run
 from intentcast.steps.history import History
 from intentcast.warehouse.change import Change, changing
@@ -27,19 +26,23 @@ _KEY = ["destination", "segment", "key"]
 
 
 def export(run: Run, day: date | None = None, to: Sequence[str] = (), segments: Sequence[str] = ()) -> list[Sent]:
+    day = run.published(day)
     with changing(run.warehouse) as change:
-        return stage_exports(run, change, run.published(day), to, segments)
+        return stage_exports(run, change, History(run, change, day), day, to, segments)
 
 
 def stage_exports(
-    run: Run, change: Change, day: date, to: Sequence[str] = (), segments: Sequence[str] = ()
+    run: Run, change: Change, history: History, day: date, to: Sequence[str] = (), segments: Sequence[str] = ()
 ) -> list[Sent]:
     site, record = run.site, run.warehouse.record(files.RECORD, Exports)
     to = list(dict.fromkeys(to or site.export.to or [name for name, one in DESTINATIONS.items() if one.suits(site)]))
+    wanted = list(segments or site.export.segments or site.enabled_segments)
     sent = _planned(run, day, to, segments, record)
     with run.step(f"Exporting {day}"):
-        reached = _reached(run, change, day, to, set(segments or site.export.segments or site.enabled_segments))
-        rows = change.spill(union([_rows_for(run, name, reached) for name in to]).where(files.of(sent)))
+        reached = _reached(run, history, day, to, wanted)
+        by_destination = F.inline(F.array(*(_row_for(run, name) for name in to)))
+        rows = reached.select("day", "segment", "visitor_id", "person_id", "user_id", by_destination)
+        rows = change.spill(rows.where(files.of(sent)))
         _count(run, rows, sent)
         listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
         listed = listed.drop("left_out").withColumn("removed", F.lit(False))
@@ -65,7 +68,7 @@ def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record
     usual = site.export.segments or known
     gone = [one.key for one in record.live() if one.segment not in usual and one.people and not one.needed]
     for name in set(segments) - {*known, *(segment for _, segment in gone)}:
-        raise UserError(f'There is no segment "{name}". Did you mean "{nearest(name, known or [name])}"?')
+        raise UserError(f'There is no segment "{name}". Did you mean "{nearest(name, known)}"?')
     sent = []
     for name in to:
         if name not in DESTINATIONS:
@@ -76,8 +79,6 @@ def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record
                 f"{destination.title} finds people by e-mail address or phone number, and there is no customer table.\n"
                 "Add [customers] to the settings, or export to ga4 or csv."
             )
-        # Spark's columns can be built only once it has started.
-        assert run.spark
         header, removal_header = (",".join(cells(site.export)) for cells in (destination.cells, destination.removal))
         wanted = segments or [*usual, *(segment for other, segment in gone if other == name)]
         sent += [
@@ -87,13 +88,12 @@ def _planned(run: Run, day: date, to: list[str], segments: Sequence[str], record
     return sent
 
 
-def _reached(run: Run, change: Change, day: date, to: list[str], segments: set[str]) -> DataFrame:
+def _reached(run: Run, history: History, day: date, to: list[str], segments: list[str]) -> DataFrame:
     """The members, with their user and all that is known of their consent now, however old the night is."""
     site, spark, zone = run.site, run.spark, run.question.zone
     newest = max(run.warehouse.days(EVENTS))
-    history = History(run, change, day)
     members = run.warehouse.read(spark, SEGMENTS, [day]).where(
-        F.col("segment").isin(sorted(segments & set(site.enabled_segments)))
+        F.col("segment").isin([name for name in segments if name in site.enabled_segments])
     )
     members = with_owners(members, history.people, zone).withColumnRenamed("linked_user", "user_id")
     since = days_around([day], run.question.lookback_days - 1, (newest - day).days)
@@ -107,15 +107,14 @@ def _reached(run: Run, change: Change, day: date, to: list[str], segments: set[s
     return members.join(contacts, "user_id", "left")
 
 
-def _rows_for(run: Run, name: str, reached: DataFrame) -> DataFrame:
+def _row_for(run: Run, name: str) -> Column:
     """Contact details go no further than this: a row keeps their hashes, and only if it is to be sent."""
     destination, settings = DESTINATIONS[name], run.site.export
     why = left_out(destination, run.site.segments, settings)
     line, removal = (
         F.when(why.isNull(), csv_line(c(settings).values())) for c in (destination.cells, destination.removal)
     )
-    return reached.select(
-        *("day", "segment", "visitor_id", "person_id", "user_id"),
+    return F.struct(
         F.lit(name).alias("destination"),
         (line if destination.by_contact else F.col("visitor_id")).alias("key"),
         line.alias("line"),

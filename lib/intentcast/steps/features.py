@@ -8,12 +8,13 @@ from pydantic import BaseModel
 from pyspark.sql import functions as F
 
 from intentcast.console import say
-from intentcast.features.session_cuts import session_cuts
-from intentcast.features.visitor_cuts import labelled_days, sample_idle
+from intentcast.features.sampling import Sample
+from intentcast.features.visitor_cuts import labelled_days
 from intentcast.logs.files import list_files
 from intentcast.schemas import EXAMPLES, Target
 from intentcast.steps.context import Run
-from intentcast.steps.history import History, usable_days
+from intentcast.steps.days import usable_days
+from intentcast.steps.history import History
 from intentcast.warehouse.change import changing
 from intentcast.warehouse.manifest import Manifest
 
@@ -45,14 +46,20 @@ def features(run: Run, targets: Iterable[Target] = Target) -> None:
                 days = stale[start : start + _DAYS_A_JOB]
                 progress(f"{days[0]} to {days[-1]}")
                 if target is Target.VISITOR:
-                    cuts = sample_idle(history.labelled_visitors(days), run.site.features.idle_share)
+                    cuts = history.labelled_visitors(days, sample_of(run, days))
                 else:
-                    cuts = session_cuts(history.numbered(days), history.people, days, logged, run.question)
+                    cuts = history.labelled_sessions(days, logged, sample_of(run, days))
                 change.write(table, days, history.examples(cuts, target, days).hint("rebalance", F.col("day")))
             change.drop(table, stored - set(digests))
             sources.digests[target] = digests
             change.put(record, sources)
             say(f"  {change.read(run.spark, table, digests).count():,} examples on {len(digests):,} days")
+
+
+def sample_of(run: Run, days: Iterable[date]) -> Sample:
+    """Training takes only so many examples, so a large site's days store no more of the others than a smaller one's."""
+    settings, counts = run.site.features, run.manifest().days
+    return Sample({day: min(1.0, settings.sample_above / counts[day].events) for day in days}, settings.idle_share)
 
 
 def _digests(run: Run, manifest: Manifest, target: Target, logged: list[date]) -> dict[date, str]:

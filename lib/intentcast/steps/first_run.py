@@ -8,9 +8,9 @@ from intentcast.logs.health import check_day, real_days
 from intentcast.models.kinds import resolved
 from intentcast.schemas import SEGMENTS, Target
 from intentcast.steps.context import Run
-from intentcast.steps.history import usable_days
+from intentcast.steps.days import usable_days
 from intentcast.steps.nightly import check_feed
-from intentcast.steps.publish import check_can_publish, exported_to, publish
+from intentcast.steps.publish import check_is_kept, exported_to, publish
 from intentcast.steps.sessionize import sessionize
 from intentcast.steps.train import train_outcomes
 from intentcast.tracking.store import is_local
@@ -24,7 +24,7 @@ def first_run(run: Run, until: date | None = None, accept: bool = False, force: 
         run.registry.champion(Target.VISITOR)
     sessionize(run, until=until)
     day = _day_to_publish(run, until, accept)
-    check_can_publish(run, day, force=True)
+    check_is_kept(run, day)
     for name in run.site.outcomes:
         usable_days(run.of(name), until)
     train_outcomes(run, until=until, fall_back=True)

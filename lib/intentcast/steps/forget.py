@@ -18,7 +18,7 @@ from intentcast.logs.cleaning import tidy
 from intentcast.logs.customers import read_contacts
 from intentcast.logs.forgotten import Eraser, Forgotten
 from intentcast.logs.masking import private_id
-from intentcast.logs.stored import as_events, as_judged, as_rejected, unpacked
+from intentcast.logs.stored import as_judged, unpacked
 from intentcast.schemas import (
     BY_OUTCOME,
     ENTRIES,
@@ -34,6 +34,7 @@ from intentcast.schemas import (
 from intentcast.sessions.people import MOST_DEVICES
 from intentcast.spark import union
 from intentcast.steps.context import Run
+from intentcast.steps.intake import stage_judged
 from intentcast.steps.sessionize import check_settings, summarise_days
 from intentcast.warehouse.change import Change, changing
 from intentcast.warehouse.manifest import MANIFEST
@@ -197,9 +198,7 @@ def _erase_logged(run: Run, change: Change, eraser: Eraser, found: dict[Table, d
         return run.warehouse.read(run.spark, table, days)
 
     if days := {*found[EVENTS], *found[REJECTED]}:
-        rows = eraser.erase(as_judged(read(EVENTS, days), read(REJECTED, days)))
-        change.write(EVENTS, days - {UNDATED}, as_events(rows))
-        change.write(REJECTED, days, as_rejected(rows))
+        stage_judged(change, days, eraser.erase(as_judged(read(EVENTS, days), read(REJECTED, days))))
     if found[WAITING]:
         change.write(WAITING, found[WAITING], eraser.erase(read(WAITING, found[WAITING])))
 

@@ -22,7 +22,7 @@ from intentcast.logs.forgotten import Eraser, Forgotten
 from intentcast.logs.formats import format_of
 from intentcast.logs.judging import judge
 from intentcast.logs.orders import read_orders
-from intentcast.logs.stored import as_events, as_rejected, as_unjudged
+from intentcast.logs.stored import VERDICT, as_rejected, as_unjudged, with_verdict
 from intentcast.schemas import EVENTS, REJECTED, UNDATED, WAITING
 from intentcast.spark import union
 from intentcast.steps.context import Run
@@ -116,16 +116,18 @@ def _read(run: Run, change: Change, manifest: Manifest, files: dict[str, LogFile
         _ORDERS: lambda group: read_orders(spark, group, site),
     }
     read = []
+    sources: dict[str, str] = {}
     for kind, reader in readers.items():
         if group := {identity: file for identity, file in files.items() if identity.startswith(kind)}:
-            identities = _lookup(run, file=[file.name for file in group.values()], identity=list(group))
-            read.append(reader(list(group.values())).join(identities, "file", "left"))
+            # A file of orders may have the name of a log.
+            sources |= {identity: kind + file.name for identity, file in group.items()}
+            read.append(reader(list(group.values())).withColumn("source", F.concat(F.lit(kind), "file")))
     rows = change.spill(clean(union(read), site.logs.timezone, datetime.now(UTC)))
 
     census = take_census(rows)
-    if stray := set(census.holds) - set(files):
+    if stray := set(census.holds) - set(sources.values()):
         raise RuntimeError(f"Rows were read from files that were not asked for: {stray}")
-    keys = [note_version(manifest, identity, file, census.holds.get(identity, {})) for identity, file in files.items()]
+    keys = [note_version(manifest, one, file, census.holds.get(sources[one], {})) for one, file in files.items()]
     if expired := sum(
         p.rows for parts in census.holds.values() for day, p in parts.items() if manifest.is_expired(day)
     ):
@@ -137,7 +139,9 @@ def _read(run: Run, change: Change, manifest: Manifest, files: dict[str, LogFile
         eraser = Eraser(known, run.warehouse.identity.hash_key).with_new_devices(rows)
         change.put(forgotten.RECORD, eraser.forgotten)
         rows = eraser.erase(rows)
-    return rows.join(_lookup(run, identity=list(files), file_key=keys), "identity", "inner").drop("identity")
+    return rows.join(_lookup(run, source=[sources[one] for one in files], file_key=keys), "source", "inner").drop(
+        "source"
+    )
 
 
 def _rebuild_days(
@@ -152,26 +156,15 @@ def _rebuild_days(
         return union([_only(run, stored, parts, "anti"), *incoming] if built else incoming)
 
     rows = current_rows()
-    lost = {(key, day) for key in gone for day in manifest.files[key].holds if day in days}
-    newer = {(key, day) for key, day in parts if key not in gone and day in manifest.files[key].holds}
-    if lost and newer:
-        identities = {manifest.files[key].identity for key, _ in newer}
-        renewed = {key for key in gone if manifest.files[key].identity in identities}
-        restated = restated_parts(_only(run, rows, lost, "semi"), _only(run, rows, newer, "semi"), manifest, renewed)
-        for key, day in sorted(restated):
-            entry = manifest.files[key]
-            del entry.holds[day]
-            entry.undated_share.pop(day, None)
-            if set(entry.holds) == {UNDATED}:
-                withdraw(entry)
-                restated.add((key, UNDATED))
+    if restated := _drop_restated(run, manifest, rows, parts, gone):
         parts, days = parts | restated, days | {day for _, day in restated}
-        rows = _only(run, current_rows(), restated, "anti") if restated else rows
+        rows = _only(run, current_rows(), restated, "anti")
 
+    sizes: Counter[date] = Counter()
+    for entry in manifest.files.values():
+        sizes.update({day: part.rows for day, part in entry.holds.items() if day in days})
     has_event_ids = not rows.where(F.col("event_id").isNotNull()).isEmpty()
-    judged = change.spill(judge(rows, run.site.sessions, has_event_ids))
-    change.write(EVENTS, days - {UNDATED}, as_events(judged))
-    change.write(REJECTED, days, as_rejected(judged))
+    stage_judged(change, days, judge(rows, run.site.sessions, has_event_ids, sizes.values()))
 
     for key, day in parts:
         entry = manifest.files[key]
@@ -179,6 +172,32 @@ def _rebuild_days(
         if day in entry.holds:
             entry.taken[day] = entry.holds[day]
     return days
+
+
+def _drop_restated(run: Run, manifest: Manifest, rows: DataFrame, parts: Parts, gone: set[str]) -> Parts:
+    """Take out of the manifest what files that are gone had of these days, where `parts` delivers it again."""
+    days = {day for _, day in parts}
+    lost = {(key, day) for key in gone for day in manifest.files[key].holds if day in days}
+    newer = {(key, day) for key, day in parts if key not in gone and day in manifest.files[key].holds}
+    if not (lost and newer):
+        return set()
+    identities = {manifest.files[key].identity for key, _ in newer}
+    renewed = {key for key in gone if manifest.files[key].identity in identities}
+    restated = restated_parts(_only(run, rows, lost, "semi"), _only(run, rows, newer, "semi"), manifest, renewed)
+    for key, day in sorted(restated):
+        entry = manifest.files[key]
+        del entry.holds[day]
+        entry.undated_share.pop(day, None)
+        if set(entry.holds) == {UNDATED}:
+            withdraw(entry)
+            restated.add((key, UNDATED))
+    return restated
+
+
+def stage_judged(change: Change, days: set[date], rows: DataFrame) -> None:
+    """Make judged rows the whole of these days' `events` and `rejected`."""
+    others = change.write_unmarked(EVENTS, days - {UNDATED}, with_verdict(rows), VERDICT)
+    change.write(REJECTED, days, as_rejected(others))
 
 
 def _only(run: Run, rows: DataFrame, parts: Parts, how: str) -> DataFrame:

@@ -9,6 +9,7 @@ from intentcast.config.recipe import Recipe
 from intentcast.logs.pages import page_name
 from intentcast.schemas import EXAMPLES, Target
 from intentcast.steps.context import Run
+from intentcast.steps.features import sample_of
 from intentcast.steps.history import History
 from intentcast.training.bench import Bench
 from intentcast.training.periods import periods_of
@@ -30,11 +31,15 @@ def set_up_bench(run: Run, change: Change, target: Target, recipe: Recipe, logge
         examples = in_section(run.warehouse.read(run.spark, run.own(EXAMPLES[target]), periods.labelled))
 
     def test_examples() -> DataFrame:
-        if target is Target.SESSION:
+        """Of everyone, where the stored examples may be a sample."""
+        all_stored = target is Target.SESSION and all(one == 1 for one in sample_of(run, periods.test).shares.values())
+        if all_stored or recipe.cut == "whole_session":
             return examples.where(periods.is_test)
-        # The stored examples are a sample, and the test is of everyone.
         history = History(run, change, periods.last_day)
-        cuts = history.labelled_visitors(periods.test).withColumn("weight", F.lit(1.0))
+        if target is Target.VISITOR:
+            cuts = history.labelled_visitors(periods.test)
+        else:
+            cuts = history.labelled_sessions(periods.test, logged).where(periods.is_test)
         return in_section(history.examples(cuts, target, periods.test))
 
     return Bench(periods, examples, test_examples, run.question.meaning.page_views, change, run.site.fitting.command)

@@ -8,6 +8,7 @@ from intentcast.monitoring import summary
 from intentcast.monitoring.findings import Findings
 from intentcast.reports.page import Table
 from intentcast.steps.context import Run
+from intentcast.steps.history import History
 from intentcast.steps.observe import observe, read_nights
 from intentcast.tracking.store import Logged
 from intentcast.warehouse.change import changing
@@ -16,7 +17,7 @@ from intentcast.warehouse.change import changing
 def monitor(run: Run, day: date | None = None) -> dict[str, Findings]:
     day = run.published(day)
     with run.step(f"Looking back from {day}"), changing(run.warehouse) as change:
-        found = observe(run, change, read_nights(run, day), each_night=True)
+        found = observe(run, change, History(run, change, day), read_nights(run, day), each_night=True)
 
     alarms = []
     for name, one in run.outcomes.items():

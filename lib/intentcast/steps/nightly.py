@@ -10,9 +10,9 @@ from intentcast.logs.census import unreadable_example
 from intentcast.logs.health import check_day
 from intentcast.schemas import REJECTED, UNDATED, Target
 from intentcast.steps.context import Run
-from intentcast.steps.history import usable_days
+from intentcast.steps.days import usable_days
 from intentcast.steps.intake import present_files
-from intentcast.steps.publish import check_can_publish, publish
+from intentcast.steps.publish import check_is_kept, check_not_exported, publish
 from intentcast.steps.sessionize import update_days
 from intentcast.warehouse.change import changing
 from intentcast.warehouse.manifest import Manifest
@@ -29,7 +29,9 @@ def nightly(
         raise UserError(f"--from {first} is after the last night, {last}. Give an earlier one, or a later --day.")
     nights = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
     for night in nights:
-        check_can_publish(run, night, force)
+        check_is_kept(run, night)
+        if not force:
+            check_not_exported(run, night)
     for night in nights:
         earlier_warnings = len(run.record.warnings)
         take_in_night(run, night, accept)

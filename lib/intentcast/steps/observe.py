@@ -38,10 +38,11 @@ def read_nights(run: Run, until: date) -> dict[date, Night]:
     return {day: run.warehouse.record(night_file(day), Night) for day in run.warehouse.days(SEGMENTS) if day <= until}
 
 
-def observe(run: Run, change: Change, nights: dict[date, Night], each_night: bool = False) -> dict[str, Findings]:
+def observe(
+    run: Run, change: Change, history: History, nights: dict[date, Night], each_night: bool = False
+) -> dict[str, Findings]:
     """By outcome, as of the last of `nights`."""
     day = max(nights)
-    history = History(run, change, day)
     # Those who entered last night have had no day to buy in.
     entered = [n for n in nights if (run.site.monitor.since or n) <= n < day and nights[n].split == nights[day].split]
     _stage_entries(

@@ -12,7 +12,7 @@ from intentcast.errors import UserError
 from intentcast.monitoring.summary import percent
 from intentcast.schemas import SEGMENTS, Target
 from intentcast.steps.context import Run
-from intentcast.steps.history import usable_days
+from intentcast.steps.days import usable_days
 from intentcast.steps.scores import Champions, Scored, champions, score_day
 from intentcast.warehouse.change import changing
 

@@ -20,6 +20,7 @@ from intentcast.scoring.reasons import with_reasons
 from intentcast.spark import union
 from intentcast.steps.context import Run
 from intentcast.steps.export import stage_exports
+from intentcast.steps.history import History
 from intentcast.steps.preview import measure, show_sizes
 from intentcast.steps.report import stage_report
 from intentcast.steps.retention import drop_old_days
@@ -27,13 +28,16 @@ from intentcast.steps.scores import Scored, Scores, champions, score_day
 from intentcast.warehouse.change import Change, changing
 
 
-def check_can_publish(run: Run, day: date, force: bool) -> None:
+def check_is_kept(run: Run, day: date) -> None:
     if run.manifest().is_expired(day):
         raise UserError(
             f"The days before {run.manifest().kept_from} were dropped by keep_days under [warehouse].\n"
             "To bring them back, raise it and run `intentcast sessionize --rebuild`."
         )
-    if (sent := exported_to(run, day)) and not force:
+
+
+def check_not_exported(run: Run, day: date) -> None:
+    if sent := exported_to(run, day):
         raise UserError(
             f"The segments of {day} were exported to {listing(sent)}, and are the record of who was targeted.\n"
             "To replace them all the same, add --force, and then export again."
@@ -70,11 +74,13 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
 
     try:
         with changing(run.warehouse) as change:
-            sent = stage_exports(run, change, day) if run.site.export.nightly else []
-            report = stage_report(run, change, day, sent, run.record.warnings[earlier_warnings:])
+            history = History(run, change, day)
+            sent = stage_exports(run, change, history, day) if run.site.export.nightly else []
+            report = stage_report(run, change, history, day, sent, run.record.warnings[earlier_warnings:])
     except UserError as error:
         with changing(run.warehouse) as change:
-            stage_report(run, change, day, [], [*run.record.warnings[earlier_warnings:], f"No export: {error}"])
+            warnings = [*run.record.warnings[earlier_warnings:], f"No export: {error}"]
+            stage_report(run, change, History(run, change, day), day, [], warnings)
         raise UserError(f"{day} was published but not exported. {error}") from error
     finally:
         drop_old_days(run, day)

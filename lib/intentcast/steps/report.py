@@ -8,17 +8,22 @@ from intentcast.audiences.files import RECORD, Exports, Sent
 from intentcast.logs.health import check_day
 from intentcast.monitoring.morning import REPORTS, Morning
 from intentcast.steps.context import Run
+from intentcast.steps.history import History
 from intentcast.steps.observe import observe, read_nights
 from intentcast.warehouse.change import Change
 
 
-def stage_report(run: Run, change: Change, day: date, sent: Sequence[Sent], warnings: Sequence[str]) -> Path:
+def stage_report(
+    run: Run, change: Change, history: History, day: date, sent: Sequence[Sent], warnings: Sequence[str]
+) -> Path:
     """Returns its path in the warehouse."""
     manifest, nights, path = run.manifest(), read_nights(run, day), Path(REPORTS, f"{day}.html")
     with run.step(f"Writing the report for {day}"):
         feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=28)}
         health = check_day(manifest, day, run.site.nightly, run.question.lookback_days)
         exported = any(one.day < day for one in run.warehouse.record(RECORD, Exports).sent)
-        morning = Morning(run.site, day, nights, observe(run, change, nights), feed, health, sent, exported, warnings)
+        morning = Morning(
+            run.site, day, nights, observe(run, change, history, nights), feed, health, sent, exported, warnings
+        )
         change.file(path).write_text(morning.html(), encoding="utf-8")
     return path

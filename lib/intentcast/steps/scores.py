@@ -12,7 +12,6 @@ from intentcast.audiences.conditions import Known, with_conditions
 from intentcast.audiences.members import Chosen, choose
 from intentcast.features.attributes import with_attributes
 from intentcast.features.session_cuts import intent_cuts
-from intentcast.features.visitor_cuts import visitor_cuts
 from intentcast.logs.customers import read_customers
 from intentcast.models.bundle import Bundle
 from intentcast.schemas import FEATURES, SEGMENTS, Target
@@ -56,7 +55,7 @@ def champions(run: Run, day: date) -> Champions:
 
 def score_day(run: Run, change: Change, day: date, versions: Champions, progress: Callable[[str], None]) -> Scored:
     history = History(run, change, day)
-    people = change.spill(visitor_cuts(history.devices([day])))
+    people = change.spill(history.visitors(day))
     outcomes = {}
     for name, one in run.outcomes.items():
         bundles = {target: one.registry.bundle(version) for target, version in versions[name].items()}
@@ -70,7 +69,7 @@ def score_day(run: Run, change: Change, day: date, versions: Champions, progress
         )
 
     progress("Segments")
-    segments, known = run.site.all_segments, _known(run, history, day, people, outcomes)
+    segments, known = run.site.all_segments, _known(run, change, history, day, people, outcomes)
     chosen = choose(change.spill(with_conditions(known, segments, run.site.segments)), segments)
     models = F.create_map(*(F.lit(text) for name in outcomes for text in (name, versions[name][Target.VISITOR].model)))
     members = chosen.members().withColumns(
@@ -90,10 +89,14 @@ def _score_sessions(run: Run, history: History, day: date, bundle: Bundle) -> Da
     return history.sessions(days).drop("page_views").join(intents.hint("merge"), "session_id", "left")
 
 
-def _known(run: Run, history: History, day: date, people: DataFrame, outcomes: Mapping[str, Scores]) -> Known:
+def _known(
+    run: Run, change: Change, history: History, day: date, people: DataFrame, outcomes: Mapping[str, Scores]
+) -> Known:
     segments = run.site.all_segments.values()
     if attributes := sorted({name for segment in segments for name in segment.attributes}):
-        people = with_attributes(people, read_customers(run.spark, run.site, attributes), run.question.zone)
+        people = with_attributes(
+            people, read_customers(run.spark, run.site, attributes, change.spill), run.question.zone
+        )
     for name, scores in outcomes.items():
         ranked = with_percentile(scores.examples[Target.VISITOR], "probability")
         columns = [F.col(column).alias(f"{column}_{name}") for column in ("probability", "percentile")]

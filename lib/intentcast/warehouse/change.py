@@ -19,7 +19,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from intentcast.schemas import Table
 from intentcast.spark import literal_path, spark_schema
-from intentcast.warehouse.store import Warehouse, day_folder, read_folders, spark_uri
+from intentcast.warehouse.store import EMPTY, Warehouse, day_folder, read_folders, spark_uri
 
 STAGING = "_staging"
 _JOURNAL = "journal.json"
@@ -33,6 +33,7 @@ class Change:
         self._new.mkdir(parents=True)
         self._replaced: list[Path] = []
         self._dropped: list[Path] = []
+        self._spilt: list[DataFrame] = []
 
     def scratch(self) -> Path:
         """A folder that lasts as long as the change."""
@@ -40,28 +41,38 @@ class Change:
 
     def spill(self, rows: DataFrame) -> DataFrame:
         """Compute rows once, for use several times."""
+        if any(rows is other for other in self._spilt):
+            return rows
         uri = spark_uri(self.scratch())
         rows.write.parquet(uri)
-        return rows.sparkSession.read.schema(rows.schema).parquet(literal_path(uri))
+        self._spilt.append(rows.sparkSession.read.schema(rows.schema).parquet(literal_path(uri)))
+        return self._spilt[-1]
 
     def write(self, table: Table, days: Iterable[date], rows: DataFrame) -> None:
         """Make `rows` the whole of these days. A day without rows gets a file of no rows."""
-        declared = spark_schema(table.columns)
-        rows = rows.select(*declared.names, "day")
-        if wrong := [f.name for f in declared if f.dataType.simpleString() != dict(rows.dtypes)[f.name]]:
-            raise TypeError(f"{table.name}: {wrong} do not have their declared types")
-
         written = self.scratch()
-        rows.write.partitionBy("day").parquet(spark_uri(written))
+        _declared(table, rows).write.partitionBy("day").parquet(spark_uri(written))
+        self._stage(table, days, written, "")
+
+    def write_unmarked(self, table: Table, days: Iterable[date], rows: DataFrame, mark: str) -> DataFrame:
+        """`write` for the rows whose column `mark` is null. Returns the others, spilt in the same pass."""
+        written, rows = self.scratch(), _declared(table, rows, mark)
+        rows.write.partitionBy("day", mark).parquet(spark_uri(written))
+        self._stage(table, days, written, f"{mark}=__HIVE_DEFAULT_PARTITION__")
+        return rows.sparkSession.read.schema(rows.schema).parquet(literal_path(spark_uri(written)))
+
+    def _stage(self, table: Table, days: Iterable[date], written: Path, below: str) -> None:
+        """Take each day's files from where Spark has written them."""
         (self._new / table.name).mkdir(exist_ok=True)
         for day in days:
             folder = day_folder(table, day)
-            if not (written / folder.name).exists():
-                (written / folder.name).mkdir()
-                pq.write_table(table.columns.empty_table(), written / folder.name / "empty.parquet")
-            (written / folder.name).rename(self._new / folder)
+            files = written / folder.name / below
+            if not files.exists():
+                files.mkdir(parents=True)
+                pq.write_table(table.columns.empty_table(), files / EMPTY)
+            files.rename(self._new / folder)
             self._replaced.append(folder)
-        if stray := sorted(folder.name for folder in written.glob("day=*")):
+        if stray := sorted(folder.name for folder in written.glob("day=*") if (folder / below).exists()):
             raise ValueError(f"{table.name}: rows for {stray}, which are not among the days being written")
 
     def drop(self, table: Table, days: Iterable[date]) -> None:
@@ -98,6 +109,15 @@ class Change:
         for path in self._new.rglob("*"):
             _flush(path)
         write_whole(self._staging / _JOURNAL, json.dumps(journal).encode())
+
+
+def _declared(table: Table, rows: DataFrame, *others: str) -> DataFrame:
+    declared = spark_schema(table.columns)
+    rows = rows.select(*declared.names, "day", *others)
+    types = dict(rows.dtypes)
+    if wrong := [field.name for field in declared if field.dataType.simpleString() != types[field.name]]:
+        raise TypeError(f"{table.name}: {wrong} do not have their declared types")
+    return rows
 
 
 @contextmanager

@@ -16,6 +16,8 @@ from intentcast.spark import literal_path, spark_schema, union
 
 FORMAT_VERSION = 1
 IDENTITY = "_warehouse.json"
+EMPTY = "empty.parquet"
+"""The one file of a day without rows."""
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -40,7 +42,7 @@ def read_folders(spark: SparkSession, table: Table, folders: list[Path]) -> Data
     """The table's rows in the given day folders, with their `day`."""
     schema = spark_schema(table.columns).add("day", "date")
     if not folders:
-        return spark.range(0).select(*(F.lit(None).cast(f.dataType).alias(f.name) for f in schema))
+        return spark.range(0).select(*(F.lit(None).cast(f.dataType).alias(f.name) for f in schema)).limit(0)
     by_table: dict[Path, list[str]] = {}
     for folder in folders:
         by_table.setdefault(folder.parent, []).append(literal_path(spark_uri(folder)))
@@ -64,6 +66,9 @@ class Warehouse:
     def days(self, table: Table) -> list[date]:
         folders = (self.root / table.name).glob("day=????-??-??")
         return sorted(date.fromisoformat(folder.name.removeprefix("day=")) for folder in folders)
+
+    def days_with_rows(self, table: Table) -> list[date]:
+        return [day for day in self.days(table) if not (self.root / day_folder(table, day) / EMPTY).exists()]
 
     def of_every_outcome(self, *tables: Table) -> list[Table]:
         """These, and those like them that are stored for other outcomes, even ones that the settings have lost."""

@@ -1,5 +1,6 @@
 """Reads Parquet files whose columns may differ from one file to the next."""
 
+import re
 from collections.abc import Sequence
 
 import fsspec
@@ -12,7 +13,7 @@ from intentcast.errors import UserError
 from intentcast.logs.files import LogFile
 from intentcast.spark import literal_path
 
-_SCHEME = r"^[a-z0-9]+:/*"
+_SCHEME = r"^[a-z0-9]+:/*+"
 
 
 def parquet_schema(file: LogFile) -> pa.Schema:
@@ -28,7 +29,7 @@ def parquet_schema(file: LogFile) -> pa.Schema:
 
 
 def read_parquet(spark: SparkSession, files: Sequence[LogFile]) -> list[tuple[LogFile, DataFrame]]:
-    """For each distinct schema, its first file and its records.
+    """For each distinct schema among the files of one listing, its first file and its records.
 
     The records have `file`, `line` and `problem`, and the file's own columns in the struct `record`.
     """
@@ -39,18 +40,15 @@ def read_parquet(spark: SparkSession, files: Sequence[LogFile]) -> list[tuple[Lo
 
 
 def _records(spark: SparkSession, files: list[LogFile]) -> DataFrame:
-    names = spark.createDataFrame(
-        pa.table({"uri": [file.uri for file in files], "file": [file.name for file in files]})
-    ).select(F.regexp_replace("uri", _SCHEME, "").alias("path"), "file")
     read = spark.read.parquet(*(literal_path(file.uri) for file in files))
 
-    # Spark reports a file as a URI with escapes, in which a plus is a plus.
-    uri = F.url_decode(F.replace(F.col("_metadata.file_path"), F.lit("+"), F.lit("%2B")))
-    records = read.select(
-        F.struct("*").alias("record"),
-        F.regexp_replace(uri, _SCHEME, "").alias("path"),
+    # A join with the names would make Spark read and copy every field of the record, wanted or not.
+    folders = re.sub(_SCHEME, "", files[0].uri).count("/") - files[0].name.count("/")
+    name = F.regexp_replace("_metadata.file_path", f"{_SCHEME}(?:[^/]*+/){{{folders}}}", "")
+    return read.select(
+        # Spark reports a file as a URI with escapes, in which a plus is a plus.
+        F.url_decode(F.replace(name, F.lit("+"), F.lit("%2B"))).alias("file"),
         (F.col("_metadata.row_index") + 1).alias("line"),
-    )
-    return records.join(F.broadcast(names), "path", "left").select(
-        "file", "line", F.lit(None).cast("string").alias("problem"), "record"
+        F.lit(None).cast("string").alias("problem"),
+        F.struct("*").alias("record"),
     )

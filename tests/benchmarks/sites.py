@@ -14,7 +14,8 @@ from intentcast.synthetic.shop import Shop
 from tests.benchmarks.measuring import command
 
 USUAL = Shop(date(2024, 11, 1), days=42, events=240_000)
-"""The demo's size."""
+TRAINING = {"epochs": 6, "others_per_buyer": 8, "learning_rate": 0.005}
+"""The demo's size and settings."""
 
 
 def spark():
@@ -35,7 +36,7 @@ def site(folder, source, **tables):
         "logs": {"path": str(source / "logs"), "format": "ga4"},
         "warehouse": {"path": "warehouse"},
         "customers": {"path": str(source / "customers.csv"), "attributes": ["age", "region"]},
-        "training": {"epochs": 6, "others_per_buyer": 8, "learning_rate": 0.005},
+        "training": TRAINING,
         "fitting": {"command": [sys.executable, "-m", "intentcast", "fit"]},
     }
     (folder / "site.toml").write_text(tomli_w.dumps(settings | tables))

@@ -1,4 +1,4 @@
-"""A generated year from logs to segments, with each stage's time, memory, shuffle and spill. It takes hours on 2 cores.
+"""A generated year from logs to segments, with each stage's time, memory, shuffle and spill. It takes over an hour.
 
 uv run python -m tests.benchmarks.year FOLDER [--events 100000000] [--days 365]
 """
@@ -36,7 +36,8 @@ def stage(folder, *arguments):
     shutil.rmtree(folder / "event_logs", ignore_errors=True)
     (folder / "event_logs").mkdir()
     took, peaks = command(folder, *arguments)
-    sizes = (peaks["all"] * 2**20, *moved(folder / "event_logs"))
+    stored = sum(path.stat().st_size for path in (folder / "warehouse").rglob("*") if path.is_file())
+    sizes = (peaks["all"] * 2**20, *moved(folder / "event_logs"), stored)
     row = [arguments[0], f"{took / 60:.1f}", *(f"{size / 2**30:.2f}" for size in sizes)]
     say("  ".join(row))
     return row
@@ -55,7 +56,9 @@ if __name__ == "__main__":
 
     logging = {"enabled": True, "compress": False, "dir": str(work / "site/event_logs")}
     properties = {f"spark.eventLog.{key}": value for key, value in logging.items()}
-    folder = sites.site(work / "site", logs, spark={"memory": "5g", "properties": properties})
+    # Fitting takes a time of its own, which `most_examples` sets and the size of the logs does not.
+    training = sites.TRAINING | {"most_examples": 250_000}
+    folder = sites.site(work / "site", logs, spark={"properties": properties}, training=training)
     last = shop.first_day + timedelta(days=shop.days - 1)
     rows = [stage(folder, *one) for one in (["sessionize"], ["features"], ["train"], ["nightly", "--day", last])]
-    show_table(("Stage", "Minutes", "Peak memory, GB", "Shuffle, GB", "Spill, GB"), rows)
+    show_table(("Stage", "Minutes", "Peak memory, GB", "Shuffle, GB", "Spill, GB", "Warehouse, GB"), rows)

@@ -7,7 +7,7 @@ from intentcast.models.blocks import pack
 from intentcast.models.feed import Feed
 from intentcast.models.kinds import TREE_INPUTS
 from intentcast.models.predictor import Trees
-from intentcast.training.fit_trees import streamed
+from intentcast.training.fit_trees import binned
 
 
 def test_streaming_the_examples_grows_the_same_trees_as_holding_them(tmp_path):
@@ -19,10 +19,15 @@ def test_streaming_the_examples_grows_the_same_trees_as_holding_them(tmp_path):
     pq.write_table(pa.Table.from_batches([pack(batches)]), tmp_path / "blocks.parquet", row_group_size=7)
     in_order = list(Feed(tmp_path, seed=1))
     labels, weights = (np.concatenate([batch[name] for batch in in_order]) for name in ("label", "weight"))
-    held = lightgbm.Dataset(np.vstack([Trees.columns(batch) for batch in in_order]), labels, weight=weights)
-    settings = {"objective": "binary", "bin_construct_sample_cnt": 2000, "deterministic": True, "verbose": -1}
+    columns = np.vstack([Trees.columns(batch) for batch in in_order])
+    settings = {"objective": "binary", "deterministic": True, "verbose": -1}
+    first = sum(len(batch["label"]) for batch in in_order[:10])
+    held = lightgbm.Dataset(columns, labels, lightgbm.Dataset(columns[:first], params=settings), weights)
 
-    ours, theirs = (lightgbm.train(settings, rows, 5) for rows in (streamed(Feed(tmp_path, seed=1)), held))
+    ours, theirs = (
+        lightgbm.train(settings, rows, 5) for rows in (binned(Feed(tmp_path, seed=1), settings, first), held)
+    )
 
     assert ours.dump_model()["tree_info"] == theirs.dump_model()["tree_info"]
+    assert ours.dump_model()["tree_info"][0]["tree_structure"]["internal_count"] == len(labels)
     assert ours.feature_importance("gain").argmax() == 0

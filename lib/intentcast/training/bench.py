@@ -12,7 +12,6 @@ from intentcast.config.recipe import Recipe
 from intentcast.models.bundle import Bundle, Model
 from intentcast.models.kinds import KINDS
 from intentcast.scoring.score import score
-from intentcast.training.devices import claim_gpus
 from intentcast.training.evaluate import evaluate
 from intentcast.training.figures import Slice
 from intentcast.training.fit import fit
@@ -74,6 +73,8 @@ class Bench:
         Prepared.load(folder).model_copy(update={"recipe": recipe}).save(folder)
         if not self.fit_command:
             return fit(folder, progress)
+        from intentcast.training.devices import claim_gpus
+
         # The command may run on this machine, and opening its model here must not take the whole GPU from the next.
         claim_gpus()
         return fit_elsewhere(self.fit_command, folder, progress)

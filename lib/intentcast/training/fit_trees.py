@@ -1,6 +1,9 @@
-"""Fits LightGBM on the same batches as the networks. Of each number it keeps only the bin, in a byte or less."""
+"""Fits LightGBM on the same batches as the networks. Past the first examples, it holds only each number's bin."""
 
+from collections.abc import Iterator
 from copy import deepcopy
+from itertools import islice
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -10,67 +13,65 @@ from intentcast.models.feed import Feed
 from intentcast.models.predictor import Trees
 
 _ROUNDS_AN_EPOCH = 50
+# The bins are placed by these, since LightGBM's own way of sampling a stream takes four times the memory.
+_MOST_HELD = 250_000
 
 
 def fit_trees(recipe: Recipe, train: Feed, validation: Feed) -> tuple[Trees, dict[str, list[float]]]:
     """The trees at their best round, and the validation loss along the way."""
     losses: dict[str, dict[str, list[float]]] = {}
-    rows = streamed(train)
+    settings = {
+        "objective": "binary",
+        "num_leaves": recipe.leaves,
+        "min_data_in_leaf": recipe.leaf_examples,
+        "feature_fraction": recipe.column_share,
+        "learning_rate": recipe.shrinkage,
+        "lambda_l2": recipe.leaf_penalty,
+        "bagging_fraction": 0.8,
+        "bagging_freq": 1,
+        "seed": recipe.seed,
+        "deterministic": True,
+        "force_row_wise": True,
+        "verbose": -1,
+    }
+    rows = binned(train, settings)
     booster = lightgbm.train(
-        {
-            "objective": "binary",
-            "num_leaves": recipe.leaves,
-            "min_data_in_leaf": recipe.leaf_examples,
-            "feature_fraction": recipe.column_share,
-            "learning_rate": recipe.shrinkage,
-            "lambda_l2": recipe.leaf_penalty,
-            "bagging_fraction": 0.8,
-            "bagging_freq": 1,
-            "seed": recipe.seed,
-            "deterministic": True,
-            "force_row_wise": True,
-            "verbose": -1,
-        },
+        settings,
         rows,
         recipe.epochs * _ROUNDS_AN_EPOCH,
-        [streamed(validation, rows)],
+        [_streamed(validation, rows, settings)],
         callbacks=[lightgbm.early_stopping(_ROUNDS_AN_EPOCH, verbose=False), lightgbm.record_evaluation(losses)],
     )
     return Trees(booster), {"val_loss": losses["valid_0"]["binary_logloss"][::10]}
 
 
-def streamed(feed: Feed, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
-    # Each copy of a shuffling feed gives the same order, which keeps rows and labels together.
+def binned(feed: Feed, settings: dict[str, Any], most_held: int = _MOST_HELD) -> lightgbm.Dataset:
+    # Each copy of a shuffling feed gives the same order, which keeps rows and labels together from pass to pass.
+    held = int(np.searchsorted(np.cumsum([block.examples for block in deepcopy(feed).blocks()]), most_held)) + 1
+    parts = [(Trees.columns(batch), batch["label"], batch["weight"]) for batch in islice(deepcopy(feed), held)]
+    columns, labels, weights = zip(*parts, strict=True)
+    # LightGBM takes the batches as they are. Joining them would hold every example twice.
+    first = lightgbm.Dataset(list(columns), np.concatenate(labels), weight=np.concatenate(weights), params=settings)
+    return first if held >= len(feed) else _streamed(feed, first, settings)
+
+
+def _streamed(feed: Feed, bins: lightgbm.Dataset, settings: dict[str, Any]) -> lightgbm.Dataset:
     answers = [(batch["label"], batch["weight"]) for batch in deepcopy(feed)]
-    labels, weights = map(np.concatenate, zip(*answers, strict=True))
-    return lightgbm.Dataset(_Rows(feed, len(labels)), labels, reference, weights)
+    labels, weights = zip(*answers, strict=True)
+    columns = map(Trees.columns, deepcopy(feed))
+    batches: list[lightgbm.Sequence] = [_NextBatch(columns, len(one)) for one in labels]
+    return lightgbm.Dataset(batches, np.concatenate(labels), bins, np.concatenate(weights), params=settings)
 
 
-class _Rows(lightgbm.Sequence):
-    """LightGBM goes through these twice from first to last: for a sample to place its bins, and to fill them."""
+class _NextBatch(lightgbm.Sequence):
+    """Given the bins, LightGBM reads each of its sequences once, in order, in slices of `batch_size`."""
 
-    def __init__(self, feed: Feed, length: int) -> None:
-        self._feed, self._length = feed, length
-        self._start = self._end = length
+    def __init__(self, batches: Iterator[np.ndarray], size: int) -> None:
+        self._batches, self.batch_size = batches, size
 
     def __len__(self) -> int:
-        return self._length
+        return self.batch_size
 
     def __getitem__(self, rows: int | slice | list[int]) -> np.ndarray:
-        assert not isinstance(rows, list)
-        if not isinstance(rows, slice):
-            return self._from(rows)[0].astype(float)
-        parts, place = [], rows.start
-        while place < rows.stop:
-            parts.append(self._from(place)[: rows.stop - place])
-            place += len(parts[-1])
-        return np.concatenate(parts)
-
-    def _from(self, row: int) -> np.ndarray:
-        """This row and the rest of its batch."""
-        if row < self._start:
-            self._batches, self._end = iter(deepcopy(self._feed)), 0
-        while row >= self._end:
-            self._held = Trees.columns(next(self._batches))
-            self._start, self._end = self._end, self._end + len(self._held)
-        return self._held[row - self._start :]
+        assert rows == slice(0, self.batch_size)
+        return next(self._batches)

@@ -150,3 +150,14 @@ def test_rollbacks_go_further_back_each_time_and_mistakes_are_named(demo_copy):
 
     assert champions == [1, 2, 1]
     assert registry.history(VISITOR)[3].why == "Against the gate: Please"
+
+
+def test_the_rule_that_stood_in_on_an_old_night_is_not_what_promote_takes_for_the_newest(demo_copy):
+    site = load_site(demo_copy / "site.toml")
+    promote(site, VISITOR, 1, "Back to the rule")
+    with running(site, "nightly") as run:
+        stand_in = serving(run, VISITOR, date(2000, 1, 1))
+
+    promote(site, VISITOR, None, "The newest")
+
+    assert (stand_in.number, open_registry(site).champion(VISITOR).number) == (3, 2)

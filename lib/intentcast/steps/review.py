@@ -8,6 +8,7 @@ from intentcast.config.site import Site
 from intentcast.console import say, show_table
 from intentcast.errors import UserError, listing
 from intentcast.features.question import Question
+from intentcast.models.rule import UNFITTED
 from intentcast.schemas import Target
 from intentcast.steps.champions import answers, is_rule
 from intentcast.steps.context import outcome_key, question_of
@@ -127,7 +128,12 @@ def _find(registry: Registry, target: Target, number: int | None) -> Version:
         raise UserError(f"There is no {target} model yet.\nMake one with `intentcast train`.")
     if number is not None and number not in versions:
         raise UserError(f"There is no version {number} of the {target} model. It has: {listing(reversed(versions))}.")
-    return versions[number or max(versions)]
+    # A night that no model may score registers the unfitted rule for itself, and nobody means that by "the newest".
+    champion = registry.champion(target)
+    meant = [
+        one.number for one in versions.values() if one.model != UNFITTED or (champion and one.number == champion.number)
+    ]
+    return versions[number or max(meant or versions)]
 
 
 def _check(question: Question, version: Version, why: str) -> None:

@@ -1,4 +1,4 @@
-from intentcast.monitoring.entries import first_entries, lifts, with_spending
+from intentcast.monitoring.entries import first_entries, lifts, totals, with_spending
 from intentcast.monitoring.lift import Arm
 from tests.rows import day, rows_of
 
@@ -51,6 +51,6 @@ def test_only_what_is_bought_in_the_days_after_entering_counts_and_each_order_on
         "owner string, bought_on date, purchase string, order string, value double",
     )
 
-    found = lifts(with_spending(entered, purchases, days=7), day("03-11"))["likely"]
+    found = lifts(totals(with_spending(entered, purchases, days=7)), day("03-11"))["likely"]
 
     assert (found.target, found.control, found.days) == (Arm(2, 1, 15, 225), Arm(2, 1, 0, 0), 10)

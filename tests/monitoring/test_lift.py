@@ -6,8 +6,8 @@ import pytest
 from intentcast.monitoring.lift import Arm, Lift, Verdict
 
 
-def lift(target, control, days=10):
-    return Lift(Arm(target[1], target[0]), Arm(control[1], control[0]), days)
+def lift(target, control):
+    return Lift(Arm(target[1], target[0]), Arm(control[1], control[0]), days=10)
 
 
 def test_the_interval_is_newcombes_own_example():

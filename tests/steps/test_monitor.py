@@ -14,11 +14,15 @@ from playwright.sync_api import sync_playwright
 from intentcast.errors import RetrainingNeeded
 from intentcast.monitoring.lift import Arm, Lift, Verdict
 from intentcast.monitoring.summary import metrics
+from intentcast.steps.history import History
+from intentcast.steps.lift import count_lifts
 from intentcast.steps.monitor import monitor
 from intentcast.steps.nightly import nightly
 from intentcast.steps.sessionize import sessionize
 from intentcast.steps.train import train
+from intentcast.warehouse.change import changing
 from tests.by_hand import accuracy_by_hand, entrants_by_hand
+from tests.rows import day
 from tests.shop import last_day, opened
 
 SCRIPT = "<script>document.title = 'run'</script>"
@@ -126,6 +130,30 @@ def test_a_new_salt_begins_the_count_again_and_a_dropped_list_to_leave_alone_is_
     shop.set(segments={"salt": "new"})
     shop.night("03-02")
     assert shop.table("_entries") == []
+
+
+def test_nights_that_are_settled_are_not_counted_again_until_a_late_purchase_changes_them(shop):
+    shop.set(monitor={"lift_days": 1}, segments={"all": {"events": ["view"]}})
+    for n in range(1, 5):
+        shop.deliver(f"03-0{n}", **{f"v{n}": ["10:00"], f"v{n - 1}": ["11:00,purchase"], "ann": ["10:00"]})
+    shop.night("03-04", first=day("03-01"))
+
+    def people_and_buyers():
+        with shop.run() as run, changing(run.warehouse) as change:
+            nights = [day(f"03-0{n}") for n in (1, 2, 3)]
+            lift = count_lifts(run, change, History(run, change, day("03-04")), nights, day("03-04"))["all"]
+        return lift.target.people + lift.control.people, lift.target.buyers + lift.control.buyers
+
+    # If this were read, Spark would fail on it.
+    settled = next((shop.warehouse / "events/day=2025-03-02").glob("*.parquet"))
+    content = settled.read_bytes()
+    settled.write_bytes(b"damaged")
+    assert people_and_buyers() == (4, 3)
+
+    settled.write_bytes(content)
+    shop.deliver("03-02", name="late.csv", ann=["12:00,purchase"])
+    shop.sessionize()
+    assert people_and_buyers() == (4, 4)
 
 
 INK = """image => {

@@ -1,6 +1,6 @@
 """Counts each person once, from the night that they first entered a segment, and finds what they bought after it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 
 from pyspark.sql import DataFrame, Window
@@ -11,6 +11,9 @@ from intentcast.monitoring.lift import Arm, Lift
 
 ALL_TARGETED, ALL_SEGMENTS = "all campaigns", "all segments"
 _ENTRY = ("outcome", "segment", "person_id", "day")
+
+Totals = dict[str, dict[str, Arm]]
+"""By segment and arm."""
 
 
 def first_entries(members: DataFrame, earlier: DataFrame, suppressed: Collection[str]) -> DataFrame:
@@ -52,23 +55,25 @@ def with_spending(entries: DataFrame, purchases: DataFrame, days: int) -> DataFr
     return entries.join(spent, list(_ENTRY), "left")
 
 
-def lifts(spending: DataFrame, until: date) -> dict[str, Lift]:
-    """By segment, for one outcome."""
+def totals(spending: DataFrame) -> dict[date, Totals]:
+    """By the night of entry, for one outcome."""
     revenue = F.coalesce("revenue", F.lit(0.0))
-    totals = spending.groupBy("segment", "arm").agg(
-        F.count("*").alias("people"),
-        F.count("bought_on").alias("buyers"),
-        F.sum(revenue).alias("revenue"),
-        F.sum(revenue * revenue).alias("squares"),
-        F.min("day").alias("since"),
+    sums = spending.groupBy("day", "segment", "arm").agg(
+        F.count("*"), F.count("bought_on"), F.sum(revenue), F.sum(revenue * revenue)
     )
-    rows = totals.collect()
-    arms = {(row.segment, row.arm): Arm(row.people, row.buyers, row.revenue, row.squares) for row in rows}
-    return {
-        name: Lift(
-            arms.get((name, TARGET), Arm()),
-            arms.get((name, CONTROL), Arm()),
-            (until - min(row.since for row in rows if row.segment == name)).days,
+    found: dict[date, Totals] = {}
+    for night, segment, arm, *figures in sums.collect():
+        found.setdefault(night, {}).setdefault(segment, {})[arm] = Arm(*figures)
+    return found
+
+
+def lifts(by_night: Mapping[date, Totals], until: date) -> dict[str, Lift]:
+    def pooled(segment: str) -> Lift:
+        nights = {night: one[segment] for night, one in sorted(by_night.items()) if segment in one}
+        target, control = (
+            Arm._make(map(sum, zip(*(arms.get(arm, Arm()) for arms in nights.values()), strict=True)))
+            for arm in (TARGET, CONTROL)
         )
-        for name in {row.segment for row in rows}
-    }
+        return Lift(target, control, (until - min(nights)).days)
+
+    return {segment: pooled(segment) for segment in set().union(*by_night.values())}

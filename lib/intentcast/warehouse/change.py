@@ -93,13 +93,18 @@ class Change:
 
     def read(self, spark: SparkSession, table: Table, days: Iterable[date]) -> DataFrame:
         """The days as they will be once this is committed."""
-        folders = []
-        for folder in (day_folder(table, day) for day in sorted(days)):
-            if (self._new / folder).exists():
-                folders.append(self._new / folder)
-            elif (self._root / folder).exists() and folder not in self._dropped:
-                folders.append(self._root / folder)
-        return read_folders(spark, table, folders)
+        return read_folders(spark, table, [folder for day in sorted(days) if (folder := self._folder(table, day))])
+
+    def file_names(self, table: Table, day: date) -> list[str]:
+        """As they will be once this is committed. Spark names each file anew, so they change whenever the day does."""
+        folder = self._folder(table, day)
+        return sorted(path.name for path in folder.glob("*.parquet")) if folder else []
+
+    def _folder(self, table: Table, day: date) -> Path | None:
+        folder = day_folder(table, day)
+        if (self._new / folder).exists():
+            return self._new / folder
+        return self._root / folder if (self._root / folder).exists() and folder not in self._dropped else None
 
     def _write_journal(self) -> None:
         journal = {

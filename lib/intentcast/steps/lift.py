@@ -1,0 +1,94 @@
+"""Keeps count of who entered each segment and what they then bought, so that no night goes over the whole past."""
+
+from datetime import date, timedelta
+from hashlib import sha256
+
+from pydantic import BaseModel
+from pyspark.sql import functions as F
+
+from intentcast.features.owners import with_owners
+from intentcast.monitoring.entries import (
+    ALL_SEGMENTS,
+    ALL_TARGETED,
+    Totals,
+    first_entries,
+    lifts,
+    totals,
+    with_spending,
+)
+from intentcast.monitoring.lift import Lift
+from intentcast.schemas import ENTRIES, EVENTS, SEGMENTS, UNDATED
+from intentcast.sessions.sessionize import days_around
+from intentcast.steps.context import Run
+from intentcast.steps.history import History
+from intentcast.warehouse.change import Change
+
+_SOURCES = "_entries.json"
+
+
+class _Sources(BaseModel):
+    """A digest of the segments that each day of entries was made from."""
+
+    digests: dict[date, str] = {}
+    count: str = ""
+    """The dealing of the arms and the first night. With another, everyone enters anew."""
+
+
+class _Counted(BaseModel):
+    """For each night's entries: their totals, and a digest of all that these were counted from."""
+
+    totals: dict[date, Totals] = {}
+    digests: dict[date, str] = {}
+
+
+def stage_entries(
+    run: Run, change: Change, history: History, nights: list[date], count: str, suppressed: list[str]
+) -> None:
+    """Bring `_entries` up to date, from the first of these nights whose segments are new or have been replaced."""
+    sources, kept = run.warehouse.record(_SOURCES, _Sources), set(run.warehouse.days(ENTRIES))
+    if sources.count != count:
+        change.drop(ENTRIES, kept)
+        sources, kept = _Sources(count=count), set()
+
+    digests = {night: _digest(suppressed, change.file_names(SEGMENTS, night)) for night in nights}
+    if stale := [night for night in nights if sources.digests.get(night) != digests[night] or night not in kept]:
+        settled, anew = [n for n in nights if n < stale[0]], [n for n in nights if n >= stale[0]]
+        members = run.warehouse.read(run.spark, SEGMENTS, anew)
+        people = with_owners(
+            members.select("outcome", "segment", "person_id", "arm", "day"), history.people, run.question.zone
+        )
+        earlier = run.warehouse.read(run.spark, ENTRIES, kept & {UNDATED, *settled})
+        change.write(ENTRIES, anew, first_entries(people.select(*earlier.columns), earlier, suppressed))
+        sources.digests = digests
+    change.put(_SOURCES, sources)
+
+
+def count_lifts(run: Run, change: Change, history: History, entered: list[date], day: date) -> dict[str, Lift]:
+    """Only the nights whose entries or later events have changed are counted again."""
+    window, record = run.site.monitor.lift_days, f"{run.named('_lift')}.json"
+    entries = {night: change.file_names(ENTRIES, night) for night in entered}
+    events = {later: change.file_names(EVENTS, later) for later in days_around(entered, -1, window) if later <= day}
+
+    def digest(night: date) -> str:
+        # An order goes to its buyer's earliest entry, which may be on a night before.
+        before = [entries.get(night - timedelta(days=back)) for back in range(window + 1)]
+        after = [events.get(night + timedelta(days=ahead)) for ahead in range(1, window + 1)]
+        return _digest(run.outcome_name, run.question.meaning, before, after)
+
+    known, digests = run.warehouse.record(record, _Counted), {night: digest(night) for night in entered}
+    if stale := [night for night in entered if known.digests.get(night) != digests[night]]:
+        rows = change.read(run.spark, ENTRIES, days_around(stale, window, 0) & set(entered))
+        bought = history.purchases(days_around(stale, -1, window))
+        found = totals(with_spending(rows.where(F.col("outcome") == run.outcome_name), bought, window))
+        known.totals |= {night: found.get(night, {}) for night in stale}
+    counted = _Counted(totals={night: known.totals[night] for night in entered}, digests=digests)
+    change.put(record, counted)
+
+    pooled = lifts(counted.totals, day)
+    # A campaign that has ended, and whose segment is gone from the settings, still has its result.
+    in_order = (ALL_TARGETED, *run.site.all_segments, *sorted(set(pooled) - {ALL_SEGMENTS}), ALL_SEGMENTS)
+    return {segment: pooled[segment] for segment in in_order if segment in pooled}
+
+
+def _digest(*sources: object) -> str:
+    return sha256(str(sources).encode()).hexdigest()[:16]

@@ -1,10 +1,13 @@
+import re
 import subprocess
 import sys
 
 import pytest
 from typer.main import get_command
 
+from intentcast.audiences.destinations import DESTINATIONS
 from intentcast.cli import app
+from intentcast.models.kinds import KINDS
 from tests.shop import intentcast
 
 
@@ -48,6 +51,16 @@ def test_a_mistake_exits_2_with_its_fix_and_writes_nothing(shop, change, message
     assert message in done.stderr
     assert len(done.stderr.splitlines()) <= 2
     assert set(shop.folder.rglob("*")) == before
+
+
+def test_the_help_lists_every_model_and_destination():
+    commands = get_command(app).commands
+
+    def listed(command, option):
+        return set(re.findall(r"\w+", next(one.help for one in commands[command].params if one.name == option)))
+
+    assert listed("train", "model") >= set(KINDS)
+    assert listed("export", "to") >= set(DESTINATIONS)
 
 
 def test_a_date_in_another_spelling_exits_2():

@@ -35,14 +35,17 @@ def _day_option(name: str, text: str) -> object:
 
 
 Config = Annotated[Path, Option("--config", "-c", help="The site's settings.")]
-From = Annotated[date | None, _day_option("--from", "The first day.")]
+From = Annotated[date | None, _day_option("--from", "Leave the days before this one as they are.")]
 Until = Annotated[date | None, _day_option("--until", "Use no logs after this day.")]
 Accept = Annotated[bool, Option("--accept", help="Publish even though the day's feed looks broken.")]
 Force = Annotated[bool, Option("--force", help="Replace the segments of a night that was already exported.")]
 Night = Annotated[date | None, _day_option("--day", "The night. Default: the latest that was published.")]
 OneOutcome = Annotated[str | None, Option(help="The name of an outcome. Default: the main one.")]
 AnyOutcome = Annotated[str | None, Option(help="The name of one outcome. Default: all.")]
-OneTarget = Annotated[Target, Option(help="Which of the two models.")]
+_TARGETS = "visitor: who will buy in the coming days. session: whether a visit will end in a purchase."
+OneTarget = Annotated[Target, Option(help=_TARGETS)]
+AnyTarget = Annotated[Target | None, Option(help=f"{_TARGETS} Default: both.")]
+Number = Annotated[int | None, Option("--version", help="Default: the newest that was trained.")]
 Why = Annotated[str, Option(help="The reason, which the registry keeps.")]
 By = Annotated[str | None, Option(help="Who decided. Default: your login.")]
 SITE = Path("site.toml")
@@ -92,11 +95,13 @@ def intentcast(
 
 @app.command()
 def demo(
-    folder: Annotated[Path, Option("--dir", help="Where the logs, settings and warehouse go.")] = Path("demo"),
+    folder: Annotated[Path, Option("--dir", help="Where the shop goes. An earlier one there keeps its logs.")] = Path(
+        "demo"
+    ),
     days: Annotated[int, Option(min=1, max=365, help="Days of logs, up to yesterday.")] = 42,
     events: Annotated[int, Option(min=1000, max=100_000_000, help="About how many events in all.")] = 240_000,
 ) -> None:
-    """Generate a synthetic shop's logs, and run every step on them."""
+    """Generate a synthetic shop's logs, and take them through `run` to a morning report."""
     from intentcast.steps.demo import demo
 
     demo(folder, days, events, quiet=True)
@@ -131,12 +136,15 @@ def sessionize(
     config: Config = SITE,
     first: From = None,
     until: Until = None,
-    rebuild: Annotated[bool, Option("--rebuild", help="Start over, as a changed gap or zone requires.")] = False,
+    rebuild: Annotated[
+        bool, Option("--rebuild", help="Drop every day and start over, as a changed gap or zone requires.")
+    ] = False,
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Let --rebuild drop the rows of files that are gone.")
     ] = False,
     withdraw: Annotated[
-        list[str] | None, Option(metavar="FILE", help="Take out the rows of a file that you have removed.")
+        list[str] | None,
+        Option(metavar="NAME", help="Take out the rows of a removed file, named by its path below the logs' folder."),
     ] = None,
 ) -> None:
     """Turn new and changed logs into events, rejected rows and sessions."""
@@ -159,7 +167,7 @@ def features(config: Config = SITE) -> None:
 @app.command()
 def train(
     config: Config = SITE,
-    target: Annotated[Target | None, Option(help="Default: both.")] = None,
+    target: AnyTarget = None,
     model: Annotated[str | None, Option(help=f"{_MODELS} Default: the one in the settings.")] = None,
     until: Until = None,
     tune: Annotated[
@@ -206,7 +214,9 @@ def nightly(
 @app.command()
 def preview(
     config: Config = SITE,
-    day: Annotated[date | None, _day_option("--day", "The day to try them on. Default: the last in the logs.")] = None,
+    day: Annotated[
+        date | None, _day_option("--day", "The day to try them on. Default: the last sound one that was read.")
+    ] = None,
 ) -> None:
     """Show each segment's size, overlap and expected buyers, and publish nothing."""
     with _running(config, "preview") as run:
@@ -222,11 +232,13 @@ def export(
     to: Annotated[
         list[str] | None,
         Option(
-            metavar="NAME", help="google, meta, ga4 or csv. Repeat it for several. Default: all that suit the site."
+            metavar="NAME",
+            help="google, meta, ga4 or csv. Can be repeated. Default: those in the settings, or all that suit the site.",
         ),
     ] = None,
     segment: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A segment. Repeat it for several. Default: all.")
+        list[str] | None,
+        Option(metavar="NAME", help="A segment. Repeat it for several. Default: those in the settings, or all."),
     ] = None,
 ) -> None:
     """Write a night's segments as files for ad platforms and your CRM, with those to remove."""
@@ -263,8 +275,8 @@ def forget(
 @app.command()
 def review(
     config: Config = SITE,
-    target: Annotated[Target | None, Option(help="Default: both.")] = None,
-    number: Annotated[int | None, Option("--version", help="Default: the newest.")] = None,
+    target: AnyTarget = None,
+    number: Number = None,
     outcome: OneOutcome = None,
 ) -> None:
     """Show a version beside the champion and the rule, with its verdict and who promoted what."""
@@ -278,7 +290,7 @@ def promote(
     target: OneTarget,
     why: Why,
     config: Config = SITE,
-    number: Annotated[int | None, Option("--version", help="Default: the newest.")] = None,
+    number: Number = None,
     by: By = None,
     force: Annotated[bool, Option("--force", help="Overrule the gate. A leak cannot be overruled.")] = False,
     outcome: OneOutcome = None,
@@ -303,14 +315,18 @@ def study(
     config: Config = SITE,
     target: OneTarget = Target.SESSION,
     model: Annotated[
-        list[str] | None, Option(help="The model to study. Repeat it for compare. Default: the study's own.")
+        list[str] | None,
+        Option(help="The model to study. Repeat it for compare or ablation. Default: the study's own."),
     ] = None,
     cut: Annotated[
-        Cut | None, Option(help="For sessions. Default: whole_session if the settings list a funnel.")
+        Cut | None,
+        Option(
+            help="Where sessions are cut. Default: whole_session if the settings list a funnel, or else their own cut."
+        ),
     ] = None,
     until: Until = None,
-    repeats: Annotated[int, Option(min=1, help="How often order shuffles the steps.")] = 5,
-    trials: Annotated[int, Option(min=1, help="How many settings compare tries for lightgbm.")] = 12,
+    repeats: Annotated[int, Option(min=1, help="How often the order study shuffles the steps.")] = 5,
+    trials: Annotated[int, Option(min=1, help="How many settings the compare study tries for lightgbm.")] = 12,
     outcome: OneOutcome = None,
 ) -> None:
     """Run a study, write its page into the warehouse, and log it to MLflow."""

@@ -48,3 +48,14 @@ def end_of(day: Column, zone: str) -> Column:
 def hash_share(purpose: str, *keys: Column | str) -> Column:
     """A number in [0, 1) that is the same in every run. Samples for different purposes are independent."""
     return F.pmod(F.xxhash64(F.lit(purpose), *keys), F.lit(2**40)) / 2**40
+
+
+def first_text(*texts: Column | str) -> Column:
+    """The first that is neither null nor empty."""
+    return F.coalesce(*(F.nullif(text, F.lit("")) for text in texts))
+
+
+def value_in(facts: str, name: str) -> Column:
+    """From a list of texts such as `device=mobile`."""
+    found = F.get(F.filter(facts, lambda text: text.startswith(f"{name}=")), 0)
+    return F.substr(found, F.lit(len(name) + 2))

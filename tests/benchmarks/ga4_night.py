@@ -7,6 +7,8 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
+import tomli_w
+
 from intentcast.console import say
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, command, medians, seconds
@@ -26,7 +28,8 @@ def measure(work, repeats):
         return []
     if not (ready / "warehouse/reports/2021-01-18.html").exists():
         ready.mkdir(exist_ok=True)
-        (ready / "site.toml").write_text('[logs]\npath = "logs"\nformat = "ga4"\n[warehouse]\npath = "warehouse"\n')
+        settings = {"logs": {"path": "logs", "format": "ga4"}, "warehouse": {"path": "warehouse"}}
+        (ready / "site.toml").write_text(tomli_w.dumps(settings | {"training": {"most_examples": 50_000}}))
         sites.deliver(logs, ready, date(2021, 1, 18))
         # So that the timed night has scores whose week is over, and a lift to count.
         command(ready, "run", "--until", "2021-01-05")

@@ -2,9 +2,9 @@ import pytest
 
 from intentcast.config.recipe import Recipe
 from intentcast.schemas import Target
+from intentcast.steps.bench import set_up_bench
 from intentcast.steps.days import usable_days
 from intentcast.steps.features import features
-from intentcast.steps.lessons import set_up_bench
 from intentcast.steps.train import train
 from intentcast.warehouse.change import changing
 from tests.shop import contents
@@ -36,9 +36,9 @@ def test_a_late_purchase_relabels_the_days_before_it_and_no_others(shop):
 
 def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_all(shop):
     for n in range(1, 6):
-        lookers = {f"v{n}.{m}": ["10:00", "10:01"] for m in range(60)}
+        lookers = {f"v{n}.{m}": ["10:00", "10:01"] for m in range(200)}
         owners = {f"{device}{m}": [f"11:00,view,/,u{m}"] for m in range(n - 1, 30, 5) for device in "pq"}
-        buyers = {f"v{n - 1}.{m}": ["12:00", "12:05,purchase"] for m in range(5)}
+        buyers = {f"v{n - 1}.{m}": ["12:00", "12:05,purchase"] for m in range(2)}
         shop.deliver(f"03-0{n}", **lookers, **owners, **buyers, other=["13:00,purchase,/,u0"])
     shop.sessionize()
 
@@ -53,7 +53,7 @@ def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_
 
     for target in Target:
         everything, all_tested = stored_and_tested(target, idle_share=1, sample_above=1000)
-        sample, tested = stored_and_tested(target, idle_share=0.5, sample_above=70)
+        sample, tested = stored_and_tested(target, idle_share=0.5, sample_above=200)
 
         assert set(everything.values()) == {1}
         assert {row for row in everything if row[2]} < set(sample) < set(everything)

@@ -11,10 +11,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.segments import Capped, Segment, Values
-from intentcast.features.owners import event_owner
 from intentcast.logs.kinds import in_categories
+from intentcast.logs.owner import event_owner
 from intentcast.logs.pages import page_name
 from intentcast.scoring.ranks import with_percentile
+from intentcast.spark import value_in
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,7 @@ def _conditions(name: str, segment: Segment, day: date) -> Iterator[Column]:
 
 
 def _has(attribute: str, values: Values) -> Iterator[Column]:
-    found = F.get(F.filter("attributes", lambda text: text.startswith(f"{attribute}=")), 0)
-    value = F.substring(found, len(attribute) + 2, 2**30)
+    value = value_in("attributes", attribute)
     number = value.try_cast("double")
     if values.one_of:
         # A spreadsheet may have saved 3 as 3.0.

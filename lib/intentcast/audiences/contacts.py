@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from intentcast.logs.consent import consent_of
 
-_HASH = "^[0-9a-f]{64}$"
+HASH = "^[0-9a-f]{64}$"
 _FIVE_DIGIT_ZIPS = ("US", "DE", "FR", "ES", "IT", "FI", "MX")
 
 
@@ -30,7 +30,7 @@ def normalised(contacts: DataFrame, phone_country: str | None) -> DataFrame:
 
 def address(email: Column) -> Column:
     bare = F.regexp_replace(F.lower(email), r"^mailto:|^.*<(?=[^<>]+>$)|>$", "")
-    return F.when(bare.rlike(rf"^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$|{_HASH}"), bare)
+    return F.when(bare.rlike(rf"^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$|{HASH}"), bare)
 
 
 def mailbox(email: Column) -> Column:
@@ -62,7 +62,7 @@ def _country_code(name: str | None) -> str | None:
 
 def e164(text: str | None, country: str | None) -> str | None:
     """None for what is no whole number, and for a national one whose country is not known."""
-    if text is None or re.match(_HASH, text):
+    if text is None or re.match(HASH, text):
         return text
     # A spreadsheet has rounded away the last digits of 4.91512e+11.
     if re.search(r"\de\+?\d", text):

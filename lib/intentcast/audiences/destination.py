@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from intentcast.audiences.contacts import HASH
 from intentcast.config.site import Export, Site
 
 Cells = dict[str, Column]
-"""A file's header, and each cell from the columns that `reach.with_reach` gives."""
+"""A file's header, and each cell from a member's ids and contact details."""
 
 
 @dataclass(frozen=True)
@@ -28,4 +29,4 @@ class Destination:
 
 def hashed(text: Column) -> Column:
     """A customer table may hold the hashes already."""
-    return F.when(text.rlike("^[0-9a-f]{64}$"), text).otherwise(F.sha2(text, 256))
+    return F.when(text.rlike(HASH), text).otherwise(F.sha2(text, 256))

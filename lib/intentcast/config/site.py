@@ -1,6 +1,6 @@
 """A site's whole configuration."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -42,10 +42,6 @@ class Sessions(Section):
     bots: bool = True
     bot_events: int = Field(default=2000, ge=1)
     bot_minutes: int = Field(default=600, ge=1)
-
-    @property
-    def gap(self) -> timedelta:
-        return timedelta(minutes=self.gap_minutes)
 
 
 class Features(Section):

@@ -10,7 +10,7 @@ _INTRODUCTION = "# Written by `intentcast init`. Relative paths start at this fi
 _TABLES = {
     "logs.columns": "Guessed, so check them: names from the header, or positions from 0.\n"
     "Others: event, page, item, category, user, session, event_id, order_id, value,\n"
-    "agent, device, country, channel.",
+    "agent, device, country, channel, consent.",
     "orders": "Outcomes that the site never saw. They count for labels, suppression and lift.",
     "orders.columns": "Guessed, so check them. Keys: user, visitor, time, order_id, value.",
     "events": "The site's own names for what the features count.",

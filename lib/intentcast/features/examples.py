@@ -10,9 +10,9 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from intentcast.features.attributes import with_attributes
-from intentcast.features.owners import event_owner
 from intentcast.features.question import Question
 from intentcast.logs.kinds import is_cart, is_page_view, is_purchase
+from intentcast.logs.owner import event_owner
 from intentcast.schemas import EXAMPLES, FEATURES, Target
 from intentcast.spark import conformed
 

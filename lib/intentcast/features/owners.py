@@ -4,25 +4,15 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.logs.kinds import is_purchase
+from intentcast.logs.owner import user_owner
 from intentcast.schemas import Meaning
 from intentcast.sessions.people import with_person
 from intentcast.spark import end_of
 
-USER_MARK = " "
-"""Ids are trimmed, so none begins with this, and a user cannot be taken for a device."""
-
-
-def _user_owner(user_id: Column) -> Column:
-    return F.concat(F.lit(USER_MARK), user_id)
-
-
-def event_owner() -> Column:
-    return F.coalesce("visitor_id", _user_owner(F.col("user_id")))
-
 
 def person_owners() -> Column:
     """For rows that `with_person` has been through."""
-    return F.array_compact(F.array_append("devices", _user_owner(F.col("linked_user"))))
+    return F.array_compact(F.array_append("devices", user_owner(F.col("linked_user"))))
 
 
 def with_owners(rows: DataFrame, people: DataFrame, zone: str) -> DataFrame:
@@ -42,7 +32,7 @@ def purchases(events: DataFrame, people: DataFrame, meaning: Meaning) -> DataFra
     `order` is the same for a purchase that was logged again, as when the receipt is reloaded.
     """
     bought = events.where(is_purchase(meaning)).select("visitor_id", "user_id", "time", "day", "order_id", "value")
-    owners = F.array("visitor_id", _user_owner(F.coalesce("user_id", "linked_user")))
+    owners = F.array("visitor_id", user_owner(F.coalesce("user_id", "linked_user")))
     purchase = F.concat_ws(" ", F.unix_micros("time"), "visitor_id", "user_id", "order_id")
     return with_person(bought, people, "time").select(
         F.explode(F.array_compact(owners)).alias("owner"),

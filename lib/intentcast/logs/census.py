@@ -119,6 +119,6 @@ def unreadable_example(rejected: DataFrame, manifest: Manifest, day: date) -> li
     return [f"For example, line {row.line} of {row.file} is {row.reason}." for row in found]
 
 
-def commonest_events(events: DataFrame, most: int = 20) -> list[str]:
-    counted = events.groupBy("event").count().orderBy(F.desc("count"), "event").limit(most)
+def commonest_events(events: DataFrame) -> list[str]:
+    counted = events.groupBy("event").count().orderBy(F.desc("count"), "event").limit(20)
     return [f"{name} ({count:,})" for name, count in counted.collect()]

@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from intentcast.config.site import Sessions
+from intentcast.logs.owner import USER_MARK, event_owner
 from intentcast.schemas import EVENT_FIELDS
 
 DUPLICATE = "duplicate"
@@ -22,10 +23,9 @@ def judge(rows: DataFrame, settings: Sessions, with_event_ids: bool, day_sizes: 
     # Which copy is kept must not depend on the order in which the files came.
     copies = [F.col(name).asc_nulls_last() for name in (*EVENT_FIELDS.names, "crawler", "file", "line")]
 
-    # Orders known only by their user have no visitor, and must not be taken for one another. A faulty row is nobody's.
-    owner = F.coalesce("visitor_id", F.concat(F.lit(" "), "user_id"))
-    alone = F.concat_ws(" ", F.lit(" "), "line", "file_key")
-    judged = rows.withColumn("owner", F.when(sound, owner).otherwise(alone))
+    # A faulty row counts for nobody, and a flood of them must not all go to one task.
+    alone = F.concat_ws(" ", F.lit(2 * USER_MARK), "line", "file_key")
+    judged = rows.withColumn("owner", F.when(sound, event_owner()).otherwise(alone))
     if with_event_ids:
         same_id = Window.partitionBy("day", "event_id").orderBy(*copies)
         repeated = F.row_number().over(same_id) > 1

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from intentcast.errors import CONTACT, EMAIL, PHONE
+from intentcast.sensitive import CONTACT, EMAIL, PHONE
 
 # True of every text that the whole patterns match. It fails at once on a letter or digit, and so is far quicker.
 _MAY_HOLD_ONE = r"[-@%+. ](?:(?<=[@%])|(?<=\+)[1-9]|(?<=\d\d\d.)\d{4}(?!\d))"

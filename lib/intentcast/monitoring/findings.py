@@ -8,7 +8,7 @@ from intentcast.models.rule import RULE, UNFITTED
 from intentcast.monitoring.accuracy import Hindsight
 from intentcast.monitoring.lift import Lift, Verdict
 from intentcast.monitoring.night import Served
-from intentcast.training.gate import CALIBRATED
+from intentcast.training.gate import is_miscalibrated
 
 # With fewer, resampling gives an interval too narrow to raise an alarm on.
 _BUYERS_FOR_AN_ALARM = 30
@@ -39,7 +39,7 @@ class Findings:
                 found.append(f"It ranks little better than chance: its AUC is {live.auc:.3f}.")
             elif served.tested_auc and live.auc.high < served.tested_auc - settings.max_auc_loss:
                 found.append(f"Its AUC has fallen from {served.tested_auc:.3f} in its test to {live.auc:.3f}.")
-            if (ratio := live.predicted_over_actual) and (ratio.high < CALIBRATED[0] or ratio.low > CALIBRATED[1]):
+            if (ratio := live.predicted_over_actual) and is_miscalibrated(ratio):
                 found.append(f"It predicted {ratio:.2f} times the actual buyers.")
         if moved := [f"{name} ({index:.2f})" for name, index in self.drift.items() if index > settings.max_drift]:
             found.append(f"These have drifted since it began to serve: {', '.join(moved)}.")

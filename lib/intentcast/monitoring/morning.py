@@ -26,7 +26,7 @@ from intentcast.scoring.phrases import CONTEXT, NOT_KNOWN
 from intentcast.warehouse.manifest import DayCounts
 
 REPORTS = "reports"
-_CHARTED_NIGHTS = 28
+CHARTED_NIGHTS = 28
 # The title and tone for a campaign, and for a list to leave alone.
 _VERDICTS = {
     Verdict.RAISES: (("It works: more of them buy", "good"), ("More buy when left alone", "good")),
@@ -125,7 +125,7 @@ class Morning:
             yield [name, f"{size.people:,}", *change]
 
     def size_chart(self) -> Chart:
-        recent = {day: night.sizes for day, night in self.nights.items() if (self.day - day).days < _CHARTED_NIGHTS}
+        recent = {day: night.sizes for day, night in self.nights.items() if (self.day - day).days < CHARTED_NIGHTS}
         # The lists to leave alone are several times larger, and would flatten the others.
         shown = [name for name, one in self.site.enabled_segments.items() if one.use == "target"]
         if len(recent) < 2 or not shown:

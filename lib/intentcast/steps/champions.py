@@ -53,7 +53,7 @@ def serving(run: Run, target: Target, day: date) -> Version:
     if champion and champion.gate == LEAKS:
         raise UserError(
             f"The {target} champion (version {champion.number}) failed the leak check, and its alias was set by hand.\n"
-            f"Undo that with `intentcast rollback --target {target}{run.option}`."
+            f"Undo that with `intentcast rollback --target {target}{run.option} --why ...`."
         )
     if champion and champion.last_day <= day:
         return champion

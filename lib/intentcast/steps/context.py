@@ -14,10 +14,11 @@ from pyspark.sql import SparkSession
 from intentcast.cluster import settings_restored, start_spark
 from intentcast.config.site import Site
 from intentcast.console import noise_to, say, working
-from intentcast.errors import UserError, listing, without_passwords
+from intentcast.errors import UserError, listing
 from intentcast.features.question import Question
 from intentcast.logs.formats import meaning_of
 from intentcast.schemas import SEGMENTS, Table
+from intentcast.sensitive import without_passwords
 from intentcast.warehouse.catalog import register_tables
 from intentcast.warehouse.lock import RUN_LOGS, writing
 from intentcast.warehouse.manifest import MANIFEST, Manifest

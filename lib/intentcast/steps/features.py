@@ -16,10 +16,12 @@ from intentcast.steps.context import Run
 from intentcast.steps.days import usable_days
 from intentcast.steps.history import History
 from intentcast.warehouse.change import changing
-from intentcast.warehouse.manifest import Manifest
+from intentcast.warehouse.manifest import DayCounts, Manifest
 
 # Bounds how much history one Spark job holds for a person.
 _DAYS_A_JOB = 90
+# Every buyer is kept, and a sample of at least this size keeps them the smaller class.
+_EVENTS_A_PURCHASE = 50
 
 
 class _Sources(BaseModel):
@@ -58,8 +60,13 @@ def features(run: Run, targets: Iterable[Target] = Target) -> None:
 
 def sample_of(run: Run, days: Iterable[date]) -> Sample:
     """Training takes only so many examples, so a large site's days store no more of the others than a smaller one's."""
-    settings, counts = run.site.features, run.manifest().days
-    return Sample({day: min(1.0, settings.sample_above / counts[day].events) for day in days}, settings.idle_share)
+    settings, counts = run.site.features, run.manifest().of(run.outcome).days
+
+    def share(day: DayCounts) -> float:
+        enough = max(settings.sample_above, _EVENTS_A_PURCHASE * (day.purchases + day.orders))
+        return min(1.0, enough / day.events)
+
+    return Sample({day: share(counts[day]) for day in days}, settings.idle_share)
 
 
 def _digests(run: Run, manifest: Manifest, target: Target, logged: list[date]) -> dict[date, str]:

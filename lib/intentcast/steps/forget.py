@@ -12,12 +12,12 @@ from intentcast.audiences import files
 from intentcast.audiences.contacts import address
 from intentcast.console import say, show_table
 from intentcast.errors import UserError
-from intentcast.features.owners import USER_MARK
 from intentcast.logs import forgotten
 from intentcast.logs.cleaning import tidy
 from intentcast.logs.customers import read_contacts
 from intentcast.logs.forgotten import Eraser, Forgotten
 from intentcast.logs.masking import private_id
+from intentcast.logs.owner import USER_MARK
 from intentcast.logs.stored import as_judged, unpacked
 from intentcast.schemas import (
     BY_OUTCOME,
@@ -111,7 +111,7 @@ def forget(
     counts = {table.name: sum(days.values()) for table, days in (found | derived).items() if days}
     if unknown:
         run.warn(f"{unknown:,} of the ids are in no log. Check them, and whether each is a user's or a visitor's.")
-    _show(run, person, counts, uploaded, dry_run)
+    _show(person, counts, uploaded, dry_run)
     return counts
 
 
@@ -211,7 +211,7 @@ def _uploaded(run: Run, person: Person, record: files.Exports) -> list[list[str]
     return sorted(map(list, theirs.distinct().collect()))
 
 
-def _show(run: Run, person: Person, counts: dict[str, int], uploaded: list[list[str]], dry_run: bool) -> None:
+def _show(person: Person, counts: dict[str, int], uploaded: list[list[str]], dry_run: bool) -> None:
     if counts:
         shared = f" On {len(person.shared):,} more, other people's logins stay." if person.shared else ""
         say(

@@ -1,19 +1,17 @@
 """`preview`: the segments that the settings would give, with nothing published."""
 
-from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import date
 
-from pyspark.sql import DataFrame
-
-from intentcast.audiences.sizes import Size, overlaps, sizes
+from intentcast.audiences.sizes import Size, overlaps
 from intentcast.audiences.wording import described
-from intentcast.console import say, show_table
+from intentcast.console import say
 from intentcast.errors import UserError
 from intentcast.monitoring.summary import percent
-from intentcast.schemas import SEGMENTS, Target
+from intentcast.schemas import Target
 from intentcast.steps.context import Run
 from intentcast.steps.days import usable_days
-from intentcast.steps.scores import Champions, Scored, champions, score_day
+from intentcast.steps.scores import champions, score_day
+from intentcast.steps.sizes import measure, show_sizes
 from intentcast.warehouse.change import changing
 
 
@@ -44,32 +42,3 @@ def preview(run: Run, day: date | None = None) -> tuple[dict[str, Size], dict[tu
         say(f"{name}: {described(segment)}{less}.\n  Overlap: {', '.join(others) or 'none'}")
     say("\nNothing was published. `intentcast nightly` does that.")
     return found, shared
-
-
-def measure(run: Run, day: date, scored: Scored, members: DataFrame) -> dict[str, Size]:
-    """The size of every segment, empty ones too."""
-    found = sizes(members, run.warehouse.read(run.spark, SEGMENTS, [day - timedelta(days=1)]))
-    for name, people in scored.chosen.too_small.items():
-        least = scored.chosen.segments[name].min_size
-        run.warn(f"{name} is left empty: it would hold {people:,} people, and its min_size is {least:,}.")
-    return {name: found.get(name, Size(too_small=scored.chosen.too_small.get(name))) for name in scored.chosen.segments}
-
-
-def show_sizes(run: Run, title: str, versions: Champions, found: Mapping[str, Size]) -> None:
-    def row(name: str, size: Size) -> list[str]:
-        expected = "unknown" if size.people else ""
-        if size.expected is not None:
-            expected = f"{size.expected:,.1f} ({percent(size.expected / size.people)})"
-        return [name, f"{size.people:,}", f"{size.control:,}", expected, segments[name].advice]
-
-    segments = run.site.all_segments
-    models = [
-        f"{one.named(target)} version {version.number} ({version.model})"
-        for name, one in run.outcomes.items()
-        for target, version in versions[name].items()
-    ]
-    say(f"\n{title}, from {' and '.join(models)}", "bold")
-    show_table(
-        ("Segment", "People", "In control", f"Expected buyers in {run.question.horizon_days} days", "What to do"),
-        [row(name, size) for name, size in found.items()],
-    )

@@ -21,10 +21,10 @@ from intentcast.spark import union
 from intentcast.steps.context import Run
 from intentcast.steps.export import stage_exports
 from intentcast.steps.history import History
-from intentcast.steps.preview import measure, show_sizes
 from intentcast.steps.report import stage_report
 from intentcast.steps.retention import drop_old_days
 from intentcast.steps.scores import Scored, Scores, champions, score_day
+from intentcast.steps.sizes import measure, show_sizes
 from intentcast.warehouse.change import Change, changing
 
 

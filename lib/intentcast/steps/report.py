@@ -6,7 +6,7 @@ from pathlib import Path
 
 from intentcast.audiences.files import RECORD, Exports, Sent
 from intentcast.logs.health import check_day
-from intentcast.monitoring.morning import REPORTS, Morning
+from intentcast.monitoring.morning import CHARTED_NIGHTS, REPORTS, Morning
 from intentcast.steps.context import Run
 from intentcast.steps.history import History
 from intentcast.steps.observe import observe, read_nights
@@ -19,7 +19,7 @@ def stage_report(
     """Returns its path in the warehouse."""
     manifest, nights, path = run.manifest(), read_nights(run, day), Path(REPORTS, f"{day}.html")
     with run.step(f"Writing the report for {day}"):
-        feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=28)}
+        feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=CHARTED_NIGHTS)}
         health = check_day(manifest, day, run.site.nightly, run.question.lookback_days)
         exported = any(one.day < day for one in run.warehouse.record(RECORD, Exports).sent)
         morning = Morning(

@@ -11,12 +11,12 @@ from intentcast.errors import TooLittleData, UserError
 from intentcast.models.bundle import open_bundle
 from intentcast.models.kinds import resolved
 from intentcast.schemas import Target
+from intentcast.steps.bench import set_up_bench
 from intentcast.steps.champions import answers
 from intentcast.steps.context import Run
 from intentcast.steps.days import usable_days
 from intentcast.steps.features import features
 from intentcast.steps.history import History
-from intentcast.steps.lessons import set_up_bench
 from intentcast.studies.ablation import ablation
 from intentcast.studies.brief import Brief, Result
 from intentcast.studies.compare import compare

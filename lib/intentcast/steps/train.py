@@ -12,11 +12,11 @@ from intentcast.models.bundle import Bundle, Model
 from intentcast.models.kinds import resolved
 from intentcast.models.rule import RULE, Rule
 from intentcast.schemas import EXAMPLES, Target
+from intentcast.steps.bench import set_up_bench
 from intentcast.steps.champions import THE_GATE, answers, is_rule, register_rule
 from intentcast.steps.context import Run
 from intentcast.steps.days import usable_days
 from intentcast.steps.features import features
-from intentcast.steps.lessons import set_up_bench
 from intentcast.tracking.registry import Version
 from intentcast.training import summary
 from intentcast.training.bench import Bench

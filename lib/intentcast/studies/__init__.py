@@ -1,1 +1,1 @@
-"""The studies. Each is one module, with one function from a `Brief` to a `Result`."""
+"""The studies. Each is one module, with one function that gives a `Result`."""

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 
 from intentcast.config.recipe import Recipe
 from intentcast.models.rule import RULE
-from intentcast.training.figures import Slice
+from intentcast.training.figures import Estimate, Slice
 from intentcast.training.leaks import Leak
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 
 # Stricter bounds would refuse models that are as good as the champion, most weeks.
 _TOLERATED_LOSS = 0.01
-CALIBRATED = (0.5, 2.0)
+_CALIBRATED = (0.5, 2.0)
+
+
+def is_miscalibrated(predicted_over_actual: Estimate) -> bool:
+    return predicted_over_actual.high < _CALIBRATED[0] or predicted_over_actual.low > _CALIBRATED[1]
 
 
 def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None) -> list[str]:
@@ -28,7 +32,6 @@ def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | Non
         lead = challenger.lead_over(everyone.models[CHAMPION])
         if lead.high < -_TOLERATED_LOSS:
             found.append(f"It is worse than the champion: the difference in AUC is {lead:+.3f}.")
-    ratio = challenger.predicted_over_actual
-    if ratio.high < CALIBRATED[0] or ratio.low > CALIBRATED[1]:
+    if is_miscalibrated(ratio := challenger.predicted_over_actual):
         found.append(f"It is miscalibrated: it predicts {ratio:.2f} times the actual buyers.")
     return found

@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from intentcast.features.session_cuts import CUT_PAGE_VIEWS
 from intentcast.schemas import Target
+from intentcast.spark import value_in
 
 EVERYONE, ACTIVE = "everyone", "active on the day"
 _MOST_VALUES = 4
@@ -12,8 +13,7 @@ _MOST_VALUES = 4
 
 def slicing_columns() -> dict[str, Column]:
     def trait(name: str) -> Column:
-        found = F.get(F.filter("traits", lambda text: text.startswith(f"{name}=")), 0)
-        return F.substring(found, len(name) + 2, 60)
+        return F.substring(value_in("traits", name), 1, 60)
 
     return {
         "active": F.col("active"),

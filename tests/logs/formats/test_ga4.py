@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from intentcast.errors import UserError
 from intentcast.logs.files import list_files
 from intentcast.logs.formats.ga4 import FORMAT
-from intentcast.logs.reading.limits import DEEPEST_NESTING, LONGEST_LINE
+from intentcast.logs.reading.limits import LONGEST_LINE
 from tests.logs.formats.trackers import only, raw_rows, read, write
 
 TEN = 1_740_823_200_000_001
@@ -50,6 +50,15 @@ def test_parquet_and_json_lines_give_the_same_row(spark, tmp_path):
     assert only(read(spark, "ga4", tmp_path), *expected) == 2 * [tuple(expected.values())]
 
 
+def test_a_parquet_row_names_its_file_however_the_folders_are_called(spark, tmp_path):
+    logs, names = tmp_path / "é 100% [a+b]", ["a+b %2F.parquet", "day=1/ü #1.parquet"]
+    (logs / "day=1").mkdir(parents=True)
+    for name in names:
+        write_parquet(logs / name, VIEW)
+
+    assert sorted(only(read(spark, "ga4", logs), "file")) == [(name,) for name in names]
+
+
 def test_days_may_differ_in_their_columns_and_in_the_types_of_empty_ones(spark, tmp_path):
     empty = {
         "user_id": pa.nulls(1),
@@ -78,7 +87,7 @@ def test_a_bad_line_is_one_rejected_row_and_the_rest_go_through(spark, tmp_path)
         VIEW | {"event_timestamp": "noon"},
         VIEW | {"user_pseudo_id": "(not set)"},
         VIEW | {"note": "x" * LONGEST_LINE},
-        whole[:-1] + ', "deep": ' + "[" * DEEPEST_NESTING + "]" * DEEPEST_NESTING + "}",
+        whole[:-1] + ', "deep": ' + "[" * 1000 + "]" * 1000 + "}",
         "[1, 2]",
         VIEW,
         whole[:-30],

@@ -11,10 +11,11 @@ from intentcast.logs.cleaning import EARLIEST, tidy
 from intentcast.logs.files import LogFile
 from intentcast.logs.format import Format
 from intentcast.logs.reading.amounts import with_value
-from intentcast.logs.reading.columns import loose
+from intentcast.logs.reading.columns import lacking
 from intentcast.logs.reading.tables import columns_of, read_table
 from intentcast.logs.rows import as_rows
 from intentcast.schemas import Meaning
+from intentcast.spark import first_text
 
 _NEEDS_ONE_OF = (("type",), ("anonymousId", "userId"), ("timestamp", "receivedAt"))
 _COLUMNS = (
@@ -35,7 +36,7 @@ _MOST_SECONDS_AHEAD = 600
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
     for file in files:
-        if (columns := columns_of(file)) and (missing := _missing(columns)):
+        if (columns := columns_of(file)) and (missing := lacking(columns, _NEEDS_ONE_OF)):
             raise UserError(
                 f'No "{missing[0]}" in {file.name}, so it does not hold Segment calls.\n'
                 "Use the JSON Lines of a storage destination, or change path or format under [logs]."
@@ -51,31 +52,27 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     products = (own, F.get(own["products"], 0))
 
     # On a track call, `properties.url` is the product's address and not the page that it was seen on.
-    stated_page = F.when(F.col("type") == "page", _first(own["path"], own["url"]))
+    stated_page = F.when(F.col("type") == "page", first_text(own["path"], own["url"]))
     from_server = tidy(F.col("anonymousId")).isNull()
     return as_rows(
-        with_value(calls.withColumn("value", _first(own["revenue"], own["total"])), logs),
+        with_value(calls.withColumn("value", first_text(own["revenue"], own["total"])), logs),
         visitor_id=F.col("anonymousId"),
         user_id=F.col("userId"),
         offline=from_server,
         time=_time(),
         event=F.when(F.col("type") == "track", F.col("event")).otherwise(F.col("type")),
         event_id=F.col("messageId"),
-        page=_first(stated_page, context["page"]["path"], context["page"]["url"]),
-        item=_first(*(product[key] for product in products for key in ("product_id", "productId", "sku"))),
-        category=_first(*(product["category"] for product in products)),
+        page=first_text(stated_page, context["page"]["path"], context["page"]["url"]),
+        item=first_text(*(product[key] for product in products for key in ("product_id", "productId", "sku"))),
+        category=first_text(*(product["category"] for product in products)),
         basket=own["products"]["category"],
-        order_id=_first(own["order_id"], own["orderId"]),
+        order_id=first_text(own["order_id"], own["orderId"]),
         value=F.col("value"),
         country=context["location"]["country"],
         channel=context["campaign"]["medium"],
         # A server's agent is its HTTP library, which would pass for a bot.
         agent=F.when(~from_server, context["userAgent"]),
     )
-
-
-def _first(*texts: Column) -> Column:
-    return F.coalesce(*(F.nullif(text, F.lit("")) for text in texts))
 
 
 def _time() -> Column:
@@ -90,15 +87,10 @@ def _time() -> Column:
     return F.when(believable, stated).otherwise(F.coalesce(received, stated))
 
 
-def _missing(columns: Sequence[object]) -> list[str]:
-    names = {loose(str(column)) for column in columns}
-    return [choices[0] for choices in _NEEDS_ONE_OF if names.isdisjoint(map(loose, choices))]
-
-
 def _recognises(file: LogFile) -> bool:
     # Any table may have a type, a user id and a timestamp.
     columns = columns_of(file)
-    return not _missing(columns) and not {"messageId", "anonymousId"}.isdisjoint(columns)
+    return not lacking(columns, _NEEDS_ONE_OF) and not {"messageId", "anonymousId"}.isdisjoint(columns)
 
 
 FORMAT = Format(

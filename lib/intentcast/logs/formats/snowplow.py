@@ -12,13 +12,13 @@ from intentcast.logs.cleaning import tidy
 from intentcast.logs.files import LogFile
 from intentcast.logs.format import Format
 from intentcast.logs.reading.amounts import with_value
-from intentcast.logs.reading.columns import loose
+from intentcast.logs.reading.columns import lacking, loose
 from intentcast.logs.reading.lines import numbered_lines, read_lines
 from intentcast.logs.reading.tables import columns_of, read_table
 from intentcast.logs.reading.times import with_time
 from intentcast.logs.rows import UNREADABLE, as_rows
 from intentcast.schemas import Meaning
-from intentcast.spark import union
+from intentcast.spark import first_text, union
 
 _ENRICHED_WIDTH = 131
 _PLACES = {
@@ -70,14 +70,11 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     # Snowplow's times are UTC, whatever the site's zone.
     records = _with_ecommerce(with_time(union(parts).withColumn("time", time), logs, "UTC"))
 
-    def first(*names: str) -> Column:
-        return F.coalesce(*(F.nullif(F.col(name), F.lit("")) for name in names))
-
     # Every structured event has the `event_name` "event", so its action says more.
     structured = (F.col("event") == "struct") | (F.col("event_name") == "event")
-    event = F.coalesce(F.when(structured, first("se_action")), first("action.type", "event_name", "event"))
+    event = F.coalesce(F.when(structured, first_text("se_action")), first_text("action.type", "event_name", "event"))
     ordered = event == "transaction"
-    revenue = F.when(ordered, first("transaction.revenue", "tr_total"))
+    revenue = F.when(ordered, first_text("transaction.revenue", "tr_total"))
     from_server = tidy(F.col("domain_userid")).isNull()
     return as_rows(
         with_value(records.withColumn("value", revenue), logs),
@@ -87,14 +84,14 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         time=F.col("time"),
         event=event,
         event_id=F.col("event_id"),
-        page=first("page_url", "page_urlpath"),
-        item=first("product.id", "ti_sku"),
-        category=first("product.category", "ti_category"),
+        page=first_text("page_url", "page_urlpath"),
+        item=first_text("product.id", "ti_sku"),
+        category=first_text("product.category", "ti_category"),
         basket=F.when(ordered, F.col("products.category")),
-        order_id=F.when(ordered, first("transaction.transaction_id", "tr_orderid")),
+        order_id=F.when(ordered, first_text("transaction.transaction_id", "tr_orderid")),
         value=F.col("value"),
         country=F.col("geo_country"),
-        channel=first("mkt_medium", "refr_medium"),
+        channel=first_text("mkt_medium", "refr_medium"),
         # A server's agent is its HTTP library, which would pass for a bot.
         agent=F.when(~from_server, F.col("useragent")),
     )
@@ -124,7 +121,7 @@ def _unquoted(field: Column) -> Column:
 
 def _exported_records(spark: SparkSession, files: Sequence[LogFile]) -> DataFrame:
     for file in files:
-        if (columns := columns_of(file)) and (missing := _missing(columns)):
+        if (columns := columns_of(file)) and (missing := lacking(columns, _NEEDS_ONE_OF)):
             raise UserError(
                 f'{file.name} is not from Snowplow: it has neither a column "{missing[0]}" '
                 f"nor the {_ENRICHED_WIDTH} fields of enriched TSV.\n"
@@ -165,13 +162,8 @@ def _is_enriched(file: LogFile) -> bool:
     return not has_header and any(len(row) == _ENRICHED_WIDTH for row in rows)
 
 
-def _missing(columns: Sequence[object]) -> list[str]:
-    names = {loose(str(column)) for column in columns}
-    return [choices[0] for choices in _NEEDS_ONE_OF if names.isdisjoint(map(loose, choices))]
-
-
 FORMAT = Format(
     read,
-    lambda file: _is_enriched(file) or not _missing(columns_of(file)),
+    lambda file: _is_enriched(file) or not lacking(columns_of(file), _NEEDS_ONE_OF),
     Meaning(page_views=("page_view", "screen_view"), carts=("add_to_cart",), outcome_events=("transaction",)),
 )

@@ -1,6 +1,6 @@
 """Matches the columns that the settings name to those that a file has."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -70,3 +70,9 @@ class Wanted:
         free = [name for name in named if loose(name) not in taken]
         fix = self.fix(key, nearest(str(column), free)) if free else "Export the file again with that column."
         return UserError(f'No column "{column}" in {file.name}. It has: {listing(named)}.\n{fix}')
+
+
+def lacking(columns: Iterable[object], needs: Iterable[Sequence[str]]) -> list[str]:
+    """Each need is met by any one of its names. Gives the first name of those that are not."""
+    names = {loose(str(column)) for column in columns}
+    return [choices[0] for choices in needs if names.isdisjoint(map(loose, choices))]

@@ -8,6 +8,3 @@ MOST_LINES_IN_ROW = 1_000
 
 LONGEST_FIELD = 16_384
 """Characters in a field that is kept, such as an id or the path of a page."""
-
-DEEPEST_NESTING = 1_000
-"""Levels of JSON. A deeper line is unreadable to Spark's parser, and Python's stops at about the same."""

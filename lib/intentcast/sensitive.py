@@ -1,0 +1,22 @@
+"""What e-mail addresses, phone numbers and passwords look like, to keep them out of tables and messages."""
+
+import re
+
+# Python and Java both run these. In a URL, the marks may be escaped once or twice.
+_PART = r"[^\s/@.=?&;:,\"<>()]{1,63}"
+EMAIL = (
+    rf"(?i:[^\s/@=?&;:,\"<>()]{{1,64}}(?:@|%(?:25)?40)(?:{_PART}(?:\.|%2e)){{1,8}}"
+    r"(?!(?:html?|php|aspx?|js|css|png|jpe?g|gif|webp|svg)\b)[a-z]{2,24})"
+)
+_GAP, _JOINT = r"(?:[-. ()]|%2[089]){0,3}", r"(?:[-. ]|%20)"
+_START = r"(?:(?<![\w.-])|(?<=tel)|(?<=tel-)|(?<=phone)|(?<=phone-))"
+PHONE = (
+    rf"(?i:{_START}(?:(?:\+|%(?:25)?2b)[1-9](?:{_GAP}\d){{7,14}}(?!\d)"
+    rf"|(?:1{_JOINT})?(?:\([2-9]\d\d\){_JOINT}?|[2-9]\d\d{_JOINT})[2-9]\d\d{_JOINT}\d{{4}}(?![\w-])))"
+)
+CONTACT = f"{EMAIL}|{PHONE}"
+
+
+def without_passwords(text: str) -> str:
+    """A URI may hold a password before its host, or a token in its query or, for Spark Connect, after a semicolon."""
+    return re.sub(r'(://[^\s"?;]*)[?;][^\s"]*', r"\1", re.sub(r'://[^\s"/]*@', "://", text))

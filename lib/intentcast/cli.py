@@ -233,7 +233,7 @@ def export(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="google, meta, ga4 or csv. Can be repeated. Default: those in the settings, or all that suit the site.",
+            help="google, meta, ga4 or csv. Can be repeated. Default: those in the settings, or all that suit.",
         ),
     ] = None,
     segment: Annotated[

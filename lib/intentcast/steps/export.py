@@ -1,17 +1,17 @@
 """`export`: a night's segments as audience files, each with a list of those to remove since the last export."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.audiences import files
 from intentcast.audiences.contacts import normalised
 from intentcast.audiences.destinations import DESTINATIONS
-from intentcast.audiences.files import Exports, Sent, csv_line
-from intentcast.audiences.reach import device_consent, left_out, without_shared
+from intentcast.audiences.files import Exports, Sent
+from intentcast.audiences.ledger import count_people, removals, row_for
+from intentcast.audiences.reach import device_consent, without_shared
 from intentcast.console import say, show_table
 from intentcast.errors import UserError, listing, nearest
 from intentcast.features.owners import with_owners
@@ -21,8 +21,6 @@ from intentcast.sessions.sessionize import days_around
 from intentcast.steps.context import Run
 from intentcast.steps.history import History
 from intentcast.warehouse.change import Change, changing
-
-_KEY = ["destination", "segment", "key"]
 
 
 def export(run: Run, day: date | None = None, to: Sequence[str] = (), segments: Sequence[str] = ()) -> list[Sent]:
@@ -40,14 +38,17 @@ def stage_exports(
     sent = _planned(run, day, to, segments, record)
     with run.step(f"Exporting {day}"):
         reached = _reached(run, history, day, to, wanted)
-        by_destination = F.inline(F.array(*(_row_for(run, name) for name in to)))
+        by_destination = F.inline(F.array(*(row_for(site, name) for name in to)))
         rows = reached.select("day", "segment", "visitor_id", "person_id", "user_id", by_destination)
         rows = change.spill(rows.where(files.of(sent)))
-        _count(run, rows, sent)
+        count_people(site, rows, sent)
         listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
         listed = listed.drop("left_out").withColumn("removed", F.lit(False))
 
-        ledger = change.spill(listed.unionByName(_removals(run, day, listed, sent, record)))
+        keys, live = {one.key for one in sent}, record.live()
+        before = [one for one in record.sent if one.key in keys and (one in live or one.day == day)]
+        exported = run.warehouse.read(run.spark, EXPORTED, {one.day for one in before})
+        ledger = change.spill(listed.unionByName(removals(site, day, listed, exported, before)))
         removed = ledger.where("removed").groupBy("destination", "segment").agg(F.count_distinct("key"))
         counts = {(destination, segment): count for destination, segment, count in removed.collect()}
         for one in sent:
@@ -105,51 +106,6 @@ def _reached(run: Run, history: History, day: date, to: list[str], segments: lis
     contacts = normalised(read_contacts(spark, site), site.customers.phone_country)
     contacts = without_shared(contacts, users, site.segments, site.export).select("user_id", "barred", *CONTACT_DETAILS)
     return members.join(contacts, "user_id", "left")
-
-
-def _row_for(run: Run, name: str) -> Column:
-    """Contact details go no further than this: a row keeps their hashes, and only if it is to be sent."""
-    destination, settings = DESTINATIONS[name], run.site.export
-    why = left_out(destination, run.site.segments, settings)
-    line, removal = (
-        F.when(why.isNull(), csv_line(c(settings).values())) for c in (destination.cells, destination.removal)
-    )
-    return F.struct(
-        F.lit(name).alias("destination"),
-        (line if destination.by_contact else F.col("visitor_id")).alias("key"),
-        line.alias("line"),
-        removal.alias("removal"),
-        why.alias("left_out"),
-    )
-
-
-def _count(run: Run, rows: DataFrame, sent: list[Sent]) -> None:
-    """A person counts as sent if any of their devices is. Two customers with the same details are one to a platform."""
-    people = rows.groupBy("destination", "segment", "person_id").agg(
-        F.min(F.coalesce("left_out", F.lit(""))).alias("why"), F.min("line").alias("line")
-    )
-    counted = people.groupBy("destination", "segment", "why").agg(F.count("*"), F.count_distinct("line")).collect()
-    for one in sent:
-        own = {why: counts for destination, segment, why, *counts in counted if (destination, segment) == one.key}
-        one.people = own.pop("", [0, 0])[1]
-        one.left_out = dict(Counter({why: counts[0] for why, counts in sorted(own.items())}).most_common())
-        segment = run.site.all_segments.get(one.segment)
-        least = max(DESTINATIONS[one.destination].fewest, (segment and segment.min_size) or 0)
-        one.needed = least if one.people < least else 0
-
-
-def _removals(run: Run, day: date, listed: DataFrame, sent: list[Sent], record: Exports) -> DataFrame:
-    keys, live = {one.key for one in sent}, record.live()
-    before = [one for one in record.sent if one.key in keys and (one in live or one.day == day)]
-    # Nobody knows whether this night's earlier file was uploaded, so what it was to remove is still to be removed.
-    rows = run.warehouse.read(run.spark, EXPORTED, {one.day for one in before})
-    rows = rows.where(files.of(before) & (~F.col("removed") | (F.col("day") == day)))
-    removal = F.col("removal")
-    # A device's row is written anew, since the settings may have given the file another column.
-    for name in {one.destination for one in before if not DESTINATIONS[one.destination].by_contact}:
-        anew = csv_line(DESTINATIONS[name].removal(run.site.export).values())
-        removal = F.when(F.col("destination") == name, anew).otherwise(removal)
-    return rows.join(listed, _KEY, "anti").withColumns({"removal": removal, "removed": F.lit(True), "day": F.lit(day)})
 
 
 def _show(run: Run, sent: list[Sent]) -> None:

@@ -1,11 +1,10 @@
 """`forget`: erases people from every table and export, and keeps their rows from being read in again."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import date
 from hashlib import sha256
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.audiences import files
@@ -17,7 +16,6 @@ from intentcast.logs.cleaning import tidy
 from intentcast.logs.customers import read_contacts
 from intentcast.logs.forgotten import Eraser, Forgotten
 from intentcast.logs.masking import private_id
-from intentcast.logs.owner import USER_MARK
 from intentcast.logs.stored import as_judged, unpacked
 from intentcast.schemas import (
     BY_OUTCOME,
@@ -31,7 +29,7 @@ from intentcast.schemas import (
     WAITING,
     Table,
 )
-from intentcast.sessions.people import MOST_DEVICES
+from intentcast.sessions.person import Person, find_person
 from intentcast.spark import union
 from intentcast.steps.context import Run
 from intentcast.steps.intake import stage_judged
@@ -40,30 +38,6 @@ from intentcast.warehouse.change import Change, changing
 from intentcast.warehouse.manifest import MANIFEST
 
 MOST_IDS = 10_000
-
-
-@dataclass(frozen=True)
-class Person:
-    """Or several. The ids are as the warehouse has them."""
-
-    users: set[str]
-    devices: set[str]
-    shared: set[str]
-
-    def is_in(self, table: Table) -> Column:
-        """For the tables that are made from events. A row of a shared device cannot be split, and goes whole."""
-        names, touched = table.columns.names, sorted(self.devices | self.shared)
-        theirs = F.col("visitor_id" if "visitor_id" in names else "person_id").isin(touched)
-        if "person_id" in names:
-            theirs |= F.col("person_id").isin(sorted(self.devices))
-        if "user_id" in names:
-            anothers = F.col("visitor_id").isin(sorted(self.shared)) & F.col("user_id").isNotNull()
-            theirs = (theirs & ~anothers) | F.col("user_id").isin(sorted(self.users))
-        if "owners" in names:
-            theirs |= F.exists(
-                "owners", lambda owner: owner.isin(*self.devices, *(USER_MARK + user for user in self.users))
-            )
-        return F.coalesce(theirs, F.lit(False))
 
 
 def forget(
@@ -83,7 +57,8 @@ def forget(
 
     with run.step("Looking for their rows"), changing(warehouse) as change:
         customers, guesses = _users_at(run, emails)
-        person = _find(run, _stored_ids(run, users) | customers | guesses, _stored_ids(run, visitors))
+        logins = union([_logged(run, table).select("visitor_id", "user_id") for table in (LOGINS, REJECTED, WAITING)])
+        person = find_person(logins, _stored_ids(run, users) | customers | guesses, _stored_ids(run, visitors))
         eraser = Eraser.of(warehouse.identity.hash_key, person.users, person.devices, person.shared)
         by_outcome = warehouse.of_every_outcome(*BY_OUTCOME)
         found = {table: _by_day(_logged(run, table).where(eraser.is_theirs())) for table in (EVENTS, REJECTED, WAITING)}
@@ -144,41 +119,6 @@ def _users_at(run: Run, emails: Collection[str]) -> tuple[set[str], set[str]]:
 def _logged(run: Run, table: Table) -> DataFrame:
     rows = run.warehouse.read(run.spark, table)
     return unpacked(rows) if table is REJECTED else rows
-
-
-def _find(run: Run, users: set[str], visitors: set[str]) -> Person:
-    """A device leads to its user if it has only one, and a user to every device that they logged in on."""
-    pairs = union(
-        [_logged(run, table).select("visitor_id", "user_id") for table in (LOGINS, REJECTED, WAITING)]
-    ).dropna()
-
-    def grouped(key: str, other: str, ids: set[str]) -> dict[str, list[str]]:
-        rows = (
-            pairs.where(F.col(key).isin(sorted(ids)))
-            .groupBy(key)
-            .agg(F.slice(F.collect_set(other), 1, MOST_DEVICES + 1))
-        )
-        return {row[0]: row[1] for row in rows.collect()}
-
-    logins_on = grouped("visitor_id", "user_id", visitors).values()
-    if any(len(found) > 1 and users.isdisjoint(found) for found in logins_on):
-        raise UserError(
-            "Several people have logged in on one of these devices, so it does not say whom to forget.\n"
-            "Give their --user or --email. The `logins` table has each device's users."
-        )
-    sole = {found[0] for found in logins_on if len(found) == 1}
-    devices_of = grouped("user_id", "visitor_id", users | sole)
-    if placeholders := {user for user, devices in devices_of.items() if len(devices) > MOST_DEVICES}:
-        if placeholders & users:
-            raise UserError(
-                f"One of these user ids is on more than {MOST_DEVICES} devices, so it is not one person's.\n"
-                "Give their devices with --visitor."
-            )
-        devices_of = {user: devices for user, devices in devices_of.items() if user not in placeholders}
-    users = users | set(devices_of)
-    used = grouped("visitor_id", "user_id", {device for devices in devices_of.values() for device in devices})
-    shared = {device for device, logins in used.items() if set(logins) - users}
-    return Person(users, (visitors | set(used)) - shared, shared)
 
 
 def _by_day(rows: DataFrame) -> dict[date, int]:

@@ -32,7 +32,7 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, dev
         progress("Growing trees")
         members[TREES], histories[TREES] = fit_trees(recipe, Feed(folder / TRAIN, recipe.seed), validation)
     for name in [name for name in shares if name != TREES]:
-        # TensorFlow never gives memory back, so it comes in only once the trees have given back theirs.
+        # Loaded only now, since trees alone have no use for its seconds and its memory.
         from intentcast.training.devices import claim_gpus, described
         from intentcast.training.fit_network import fit_network
 

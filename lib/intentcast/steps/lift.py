@@ -1,4 +1,4 @@
-"""Keeps count of who entered each segment and what they then bought, so that no night goes over the whole past."""
+"""Keeps count of who entered each segment and what they then bought, night by night."""
 
 from datetime import date, timedelta
 from hashlib import sha256

@@ -12,7 +12,7 @@ from intentcast.config.load import load_site
 from intentcast.models.bundle import open_bundle
 from intentcast.schemas import EXAMPLES, Target
 from intentcast.steps.review import open_registry, review
-from intentcast.warehouse.store import Warehouse, day_folder
+from intentcast.storage.warehouse import Warehouse, day_folder
 
 site = load_site(os.environ.get("INTENTCAST_SITE", "../demo/site.toml"))
 target = Target.VISITOR

@@ -6,11 +6,12 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 from pyspark.sql import functions as F
 
+from intentcast.config.event_mapping import EventMapping
 from intentcast.purchases.activity import activity
 from intentcast.purchases.deduplicate import first_appearances
-from intentcast.schemas import EVENTS, Meaning
+from intentcast.schemas import EVENTS
 
-MEANING = Meaning(page_views=("view",), carts=("cart",), outcome_events=("purchase",))
+MEANING = EventMapping(page_views=("view",), carts=("cart",), outcome_events=("purchase",))
 
 
 def day(text):
@@ -35,12 +36,12 @@ def events(spark, rows, **more_columns):
     return spark.createDataFrame(pa.Table.from_pylist(list(rows), schema))
 
 
-def purchases_in(log, meaning=MEANING):
-    return first_appearances(log.withColumn("rate", F.lit(1.0)), meaning, timedelta(minutes=30)).localCheckpoint()
+def purchases_in(log, mapping=MEANING):
+    return first_appearances(log.withColumn("rate", F.lit(1.0)), mapping, timedelta(minutes=30)).localCheckpoint()
 
 
-def activity_in(log, meaning=MEANING):
-    return activity(log, purchases_in(log, meaning))
+def activity_in(log, mapping=MEANING):
+    return activity(log, purchases_in(log, mapping))
 
 
 def rows_of(frame, *columns):

@@ -13,7 +13,7 @@ import tomli_w
 
 from intentcast.config.load import load_site
 from intentcast.steps.context import running
-from intentcast.steps.nightly import nightly, take_in_night
+from intentcast.steps.nightly import ingest_night, nightly
 from intentcast.steps.sessionize import sessionize
 from tests.rows import at, day
 
@@ -115,10 +115,10 @@ class Shop:
             sessionize(run, **options)
         return run.record
 
-    def take_in(self, on, accept=True):
+    def ingest(self, on, accept=True):
         """The first half of a night."""
         with self.run() as run:
-            take_in_night(run, day(on), accept)
+            ingest_night(run, day(on), accept)
         return run.record
 
     def night(self, on, **options):

@@ -5,7 +5,7 @@ import sys
 import pytest
 from typer.main import get_command
 
-from intentcast.audiences.destinations import DESTINATIONS
+from intentcast.activation.destinations import DESTINATIONS
 from intentcast.cli import app
 from intentcast.models.kinds import KINDS
 from tests.shop import intentcast
@@ -71,6 +71,6 @@ def test_a_date_in_another_spelling_exits_2():
 
 
 def test_mlflows_telemetry_is_off_from_the_first_import():
-    code = "import os, intentcast.tracking.registry; print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"
+    code = "import os, intentcast.registry.registry; print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"
 
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env={}).stdout == "true\n"

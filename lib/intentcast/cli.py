@@ -16,7 +16,7 @@ from intentcast.config.load import load_site
 from intentcast.console import printable
 from intentcast.errors import UserError
 from intentcast.schemas import Target
-from intentcast.warehouse.failures import failures_explained
+from intentcast.storage.failures import failures_explained
 
 if TYPE_CHECKING:
     from intentcast.steps.context import Run

@@ -1,6 +1,6 @@
 """The columns of every table, and the words that all layers share. docs/tables.md describes them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
@@ -19,31 +19,6 @@ INTERNAL_CHANNEL = "internal"
 class Target(StrEnum):
     VISITOR = "visitor"
     SESSION = "session"
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """Which of a site's events and pages are its page views, its carts and its outcome."""
-
-    page_views: tuple[str, ...]
-    carts: tuple[str, ...]
-    outcome_events: tuple[str, ...]
-    outcome_pages: tuple[str, ...] = ()
-    outcome_categories: tuple[str, ...] = ()
-    """In lower case. If there are any, only events about one of them count."""
-    with_orders: bool = True
-    # A model stays valid when these change, so they play no part in comparing two meanings.
-    screen_views: tuple[str, ...] = field(default=(), compare=False)
-    """An app's page views, where the format has another name for them."""
-    pings: tuple[str, ...] = field(default=(), compare=False)
-    """Events that only say that a page is still open. They keep a session going, and are no step."""
-    refunds: tuple[str, ...] = field(default=(), compare=False)
-    """Events that refund or cancel an order."""
-
-    @property
-    def views(self) -> tuple[str, ...]:
-        """The events that view a page or a screen."""
-        return self.page_views + self.screen_views
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ def prepare_blocks(work):
     from intentcast.config.recipe import Recipe
     from intentcast.schemas import EXAMPLES as TABLES
     from intentcast.schemas import Target
+    from intentcast.storage.warehouse import Warehouse
     from intentcast.training.prepare import Pool, prepare
-    from intentcast.warehouse.store import Warehouse
     from tests.benchmarks import sites
 
     examples = (

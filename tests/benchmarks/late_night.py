@@ -6,16 +6,16 @@ from functools import partial
 
 from pyspark.sql import functions as F
 
-from intentcast.audiences.arms import arm, split_of
 from intentcast.config.load import load_site
 from intentcast.monitoring.night import Night, night_file
 from intentcast.schemas import SEGMENTS, SESSIONS, VISITOR_SCORES
+from intentcast.segments.arms import arm, split_of
 from intentcast.spark import conformed, hash_share
 from intentcast.steps.context import running
 from intentcast.steps.nightly import nightly
 from intentcast.steps.sessionize import sessionize
+from intentcast.storage.transaction import begin_transaction
 from intentcast.synthetic.shop import Shop
-from intentcast.warehouse.change import changing
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, medians
 
@@ -36,12 +36,12 @@ def invent_past_nights(run, until):
     }
     listed = visitors.withColumn("segment", F.explode(F.lit(["likely_buyers", "unlikely"])))
     night = run.warehouse.record(night_file(until), Night)
-    with changing(run.warehouse) as change:
-        change.write(SEGMENTS, days, listed.select("day", *conformed(SEGMENTS.columns, both | members)))
+    with begin_transaction(run.warehouse) as transaction:
+        transaction.write(SEGMENTS, days, listed.select("day", *conformed(SEGMENTS.columns, both | members)))
         scores = conformed(VISITOR_SCORES.columns, both | {"percentile": 100 * draw})
-        change.write(VISITOR_SCORES, days, visitors.select("day", *scores))
+        transaction.write(VISITOR_SCORES, days, visitors.select("day", *scores))
         for day in days:
-            change.put(night_file(day), night)
+            transaction.put(night_file(day), night)
 
 
 def ready_for(work, year, day):

@@ -10,14 +10,14 @@ from pyspark.sql import functions as F
 from scipy.special import expit
 
 from intentcast.config.load import load_site
+from intentcast.features.store import FeatureStore
 from intentcast.models.bundle import Bundle, for_executors, open_bundle
 from intentcast.models.encoding import encode, padded
 from intentcast.models.kinds import LSTM_INPUTS
 from intentcast.schemas import EVENTS, FEATURES, Target
 from intentcast.scoring.score import score
 from intentcast.steps.context import running
-from intentcast.steps.history import History
-from intentcast.warehouse.change import changing
+from intentcast.storage.transaction import begin_transaction
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, medians, seconds
 
@@ -43,17 +43,20 @@ def save_padded(bundle, steps, folder):
 
 
 def measure(work, repeats):
-    with running(load_site(sites.trained(work) / "site.toml"), "benchmark") as run, changing(run.warehouse) as change:
+    with (
+        running(load_site(sites.trained(work) / "site.toml"), "benchmark") as run,
+        begin_transaction(run.warehouse) as transaction,
+    ):
         spark, day = run.spark, run.warehouse.days(EVENTS)[-1]
         blend = open_bundle(run.registry.bundle(run.registry.versions(Target.VISITOR)[-1]))
         encoding = blend.encoding.model_copy(update={"inputs": list(LSTM_INPUTS)})
         network = for_executors(Bundle.of(replace(blend, members=blend.members[:1], weights=[1], encoding=encoding)))
 
-        history = History(run, change, day)
-        night = change.spill(history.examples(history.visitors(day), Target.VISITOR, [day]))
+        store = FeatureStore(run, transaction, day)
+        night = transaction.checkpoint(store.examples(store.visitors(day), Target.VISITOR, [day]))
         copies = F.explode(F.sequence(F.lit(1), F.lit(-(-EXAMPLES // night.count()))))
-        examples = change.spill(night.withColumn("copy", copies).repartition(2))
-        udf = mlflow.pyfunc.spark_udf(spark, save_padded(network, run.question.max_steps, work / "pyfunc"), "double")
+        examples = transaction.checkpoint(night.withColumn("copy", copies).repartition(2))
+        udf = mlflow.pyfunc.spark_udf(spark, save_padded(network, run.spec.max_steps, work / "pyfunc"), "double")
         scored = {
             "ours": lambda: score(examples, {"score": network}, ["person_id", "copy"]),
             "peer": lambda: examples.select("person_id", "copy", udf(F.struct(*FEATURES.names)).alias("score")),

@@ -5,10 +5,10 @@ from functools import partial
 
 from pyspark.sql import functions as F
 
-from intentcast.logs.formats.ga4 import FORMAT
-from intentcast.logs.kinds import is_purchase
 from intentcast.schemas import EVENTS, SESSIONS
 from intentcast.sessions.sessionize import session_id, sessions_of
+from intentcast.sources.event_types import is_purchase
+from intentcast.sources.formats.ga4 import FORMAT
 from intentcast.spark import conformed
 from intentcast.synthetic.clicks import clicks
 from intentcast.synthetic.exports import ga4_events
@@ -64,8 +64,8 @@ def measure(work, repeats):
         )
 
     def ours(events):
-        marked = events.withColumn("is_purchase", is_purchase(FORMAT.meaning))
-        return sessions_of(marked, FORMAT.meaning, timedelta(minutes=30), "UTC").select(columns)
+        marked = events.withColumn("is_purchase", is_purchase(FORMAT.mapping))
+        return sessions_of(marked, FORMAT.mapping, timedelta(minutes=30), "UTC").select(columns)
 
     def peer(events):
         return by_session_window(events).select(columns)

@@ -1,8 +1,8 @@
 import pytest
 
-from intentcast.audiences.wording import described
 from intentcast.config.load import load_site
 from intentcast.errors import UserError
+from intentcast.segments.wording import described
 
 FIVE_LINES = '[logs]\npath = "logs/"\nformat = "ga4"\n[warehouse]\npath = "warehouse/"\n'
 

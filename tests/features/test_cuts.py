@@ -2,12 +2,12 @@ from datetime import timedelta
 
 from pyspark.sql import functions as F
 
-from intentcast.features.question import Question
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.session_cuts import intent_cuts, whole_session_cuts
 from intentcast.features.visitor_cuts import labelled_days
 from intentcast.schemas import Target
 from intentcast.sessions.sessionize import number_sessions
-from tests.features.cutting import MARCH, QUESTION, cuts, people_in
+from tests.features.cutting import MARCH, SPEC, cuts, people_in
 from tests.rows import MEANING, activity_in, at, day, event, events, rows_of
 
 
@@ -39,7 +39,7 @@ def test_a_receipt_page_is_no_cut_and_is_not_behind_intent(spark):
             *[event("cat", "10:00", page="/receipt"), event("cat", "10:00:00.001", "purchase")],
         ],
     )
-    intents = intent_cuts(number_sessions(activity_in(log), QUESTION.gap, "UTC"), people_in(log), MARCH, QUESTION)
+    intents = intent_cuts(number_sessions(activity_in(log), SPEC.gap, "UTC"), people_in(log), MARCH, SPEC)
 
     expected = [(who, at("10:00")) for who in ("ann", "bob", "late tag", "named", "tag first")]
     assert rows_of(cuts(log, Target.SESSION, MARCH), "person_id", "cut") == expected
@@ -59,8 +59,8 @@ def test_a_whole_session_is_cut_at_its_end_or_before_its_funnel(spark):
     )
 
     def cut(in_funnel):
-        numbered = number_sessions(activity_in(log), QUESTION.gap, "UTC")
-        found = whole_session_cuts(numbered, people_in(log), MARCH, MARCH, QUESTION, in_funnel)
+        numbered = number_sessions(activity_in(log), SPEC.gap, "UTC")
+        found = whole_session_cuts(numbered, people_in(log), MARCH, MARCH, SPEC, in_funnel)
         return {who: (f"{time:%H:%M}", label) for who, time, label in rows_of(found, "person_id", "cut", "label")}
 
     assert cut(F.col("page") == "/basket") == {
@@ -129,7 +129,7 @@ def test_a_purchase_labels_every_device_linked_to_its_buyer_by_then_and_a_repeat
 def test_a_day_ends_at_the_sites_midnight(spark):
     log = events(spark, [event("ann", "03-30 12:00", zone="Europe/Berlin")])
 
-    found = cuts(log, Target.VISITOR, [day("03-30")], Question(MEANING, zone="Europe/Berlin"))
+    found = cuts(log, Target.VISITOR, [day("03-30")], FeatureSpec(MEANING, zone="Europe/Berlin"))
 
     assert rows_of(found, "cut") == [(at("03-30 21:59:59.999999"),)]
 
@@ -137,4 +137,4 @@ def test_a_day_ends_at_the_sites_midnight(spark):
 def test_a_day_whose_horizon_is_too_recent_or_has_a_hole_is_not_labelled():
     logged = [one for one in MARCH[:20] if one != day("03-10")]
 
-    assert labelled_days(logged, QUESTION) == [day(one) for one in ("03-01", "03-02", "03-11", "03-12", "03-13")]
+    assert labelled_days(logged, SPEC) == [day(one) for one in ("03-01", "03-02", "03-11", "03-12", "03-13")]

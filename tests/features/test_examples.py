@@ -5,8 +5,8 @@ from datetime import timedelta
 import pyarrow as pa
 import pytest
 
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.attributes import with_attributes
-from intentcast.features.question import Question
 from intentcast.features.session_cuts import AT_ONCE
 from intentcast.purchases.deduplicate import RECEIPT
 from intentcast.schemas import FEATURES, TIME, Target
@@ -58,7 +58,7 @@ def test_a_referral_from_the_site_itself_is_a_trait_and_hides_no_channel(spark):
 def test_a_long_history_keeps_its_latest_steps_and_all_its_counts(spark):
     log = events(spark, [event("ann", f"03-0{n} 10:00", page=f"/{n}") for n in range(1, 6)])
 
-    found = examples(log, Target.VISITOR, [day("03-05")], Question(MEANING, max_steps=2))
+    found = examples(log, Target.VISITOR, [day("03-05")], FeatureSpec(MEANING, max_steps=2))
 
     assert rows_of(found, "step_pages", "page_views", "active_days") == [(["/4", "/5"], 5, 5)]
 
@@ -67,9 +67,9 @@ def test_pings_are_time_on_page_a_repeat_is_no_purchase_and_a_short_history_is_t
     pings = [event("ann", at("10:01") + timedelta(seconds=10 * n), "ping") for n in range(2100)]
     bought = [event("bob", f"03-0{n} 10:00", "purchase", order_id="T1") for n in (1, 2)]
     rows = [event("ann", "10:00", "cart"), *pings, event("ann", "16:00", "purchase"), event("cat", "10:00", "ping")]
-    question = Question(replace(MEANING, pings=("ping",)))
+    spec = FeatureSpec(replace(MEANING, pings=("ping",)))
 
-    found = examples(events(spark, rows + bought), Target.VISITOR, [day("03-02")], question, logs_begin=day("02-27"))
+    found = examples(events(spark, rows + bought), Target.VISITOR, [day("03-02")], spec, logs_begin=day("02-27"))
 
     assert rows_of(found, "person_id", "step_events", "events", "earlier_visits", "purchases", "history_days") == [
         ("ann", ["cart", "purchase"], 2, 0, 1, 4),

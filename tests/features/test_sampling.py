@@ -1,7 +1,7 @@
 import pytest
 from pyspark.sql import functions as F
 
-from intentcast.features.sampling import Sample
+from intentcast.features.sampling import CutSample
 from tests.rows import day
 
 
@@ -13,7 +13,7 @@ def test_a_sample_keeps_every_buyer_and_each_days_total_weight(spark):
         (F.col("id") % 100 == 0).alias("label"),
     )
 
-    sample = Sample({day("03-01"): 1.0, day("03-03"): 0.25}, 0.1).of(everyone).toArrow().to_pandas()
+    sample = CutSample({day("03-01"): 1.0, day("03-03"): 0.25}, 0.1).of(everyone).toArrow().to_pandas()
 
     small, large = (rows for _, rows in sample.groupby("day"))
     assert (small.label.sum(), large.label.sum(), set(sample.weight[sample.label])) == (1000, 1000, {1})

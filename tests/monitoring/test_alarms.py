@@ -9,18 +9,18 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from intentcast.config.event_mapping import EventMapping
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.site import Monitor
-from intentcast.features.question import Question
-from intentcast.monitoring.accuracy import Group, count_groups, hindsight, matured_nights
+from intentcast.evaluation.evaluate import evaluate_arrays
+from intentcast.monitoring.accuracy import Group, count_groups, live_accuracy, matured_nights
 from intentcast.monitoring.findings import Findings
 from intentcast.monitoring.night import Served
-from intentcast.schemas import Meaning
-from intentcast.training.evaluate import evaluate_arrays
 from tests.rows import day
 
 NIGHT = day("03-05")
 BLEND = Served(version=2, model="blend", tested_auc=0.85)
-QUESTION = Question(Meaning(("view",), ("cart",), ("purchase",)))
+SPEC = FeatureSpec(EventMapping(("view",), ("cart",), ("purchase",)))
 
 
 def count_in_memory(nights, groups):
@@ -58,7 +58,7 @@ def one_night(signal=1, too_high=0, people=10_000, held_back=0.1, campaign=None,
 
 
 def findings(night, scored_by=BLEND, serving=BLEND, campaigns=False):
-    looked_back = hindsight({NIGHT: scored_by}, partial(count_in_memory, {NIGHT: night}))
+    looked_back = live_accuracy({NIGHT: scored_by}, partial(count_in_memory, {NIGHT: night}))
     return Findings(day("03-20"), Monitor(), serving, looked_back, {}, {}, campaigns)
 
 
@@ -97,7 +97,7 @@ def test_a_campaign_that_works_raises_no_alarm_and_hides_no_miscalibration(campa
     sound = findings(one_night(campaign=campaign), campaigns=exported)
     too_low = findings(one_night(too_high=-1.7, campaign=campaign), campaigns=exported)
 
-    assert sound.hindsight.pooled.predicted_over_actual.high < 0.5
+    assert sound.live_accuracy.pooled.predicted_over_actual.high < 0.5
     assert sound.alarms() == []
     assert "Campaigns may be why" in sound.notes()[0]
     assert ["times the actual buyers" in alarm for alarm in too_low.alarms()] == [True]
@@ -155,9 +155,9 @@ def half_a_year(seed, fails_on=None, people=3000):
         logits = -4.5 + 1.7 * (signal * risk + np.sqrt(1 - signal**2) * dice.normal(size=people))
         served[night], scored[night] = version, columns(logits, bought[n + 1 : n + 8].any(axis=0), control)
 
-        matured = matured_nights(served, days[: n + 1], QUESTION, Monitor().accuracy_nights)
+        matured = matured_nights(served, days[: n + 1], SPEC, Monitor().accuracy_nights)
         assert version.version not in {one.version for one in matured.values()}
-        looked_back = hindsight(matured, partial(count_in_memory, scored)) if matured else None
+        looked_back = live_accuracy(matured, partial(count_in_memory, scored)) if matured else None
         yield n, Findings(night, Monitor(), version, looked_back, {}, {}).alarms()
 
 

@@ -1,8 +1,8 @@
 import re
 
+from intentcast.campaigns.lift import Arm, Lift
 from intentcast.config.site import Monitor
 from intentcast.monitoring.findings import Findings
-from intentcast.monitoring.lift import Arm, Lift
 from intentcast.monitoring.night import Served
 from tests.rows import day
 

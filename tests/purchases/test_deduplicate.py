@@ -56,7 +56,7 @@ def test_the_orders_file_and_the_log_complete_each_others_copy(spark):
 
 
 def test_a_receipt_page_counts_once_for_its_number_its_visit_or_its_purchase_event(spark):
-    meaning = replace(MEANING, outcome_pages=("/received/*/", "/thanks"))
+    mapping = replace(MEANING, outcome_pages=("/received/*/", "/thanks"))
     rows = [
         *[event("ann", time, page="/received/701/") for time in ("10:00", "03-05 10:00")],
         event("ann", "10:10", page="/received/702/"),
@@ -64,7 +64,7 @@ def test_a_receipt_page_counts_once_for_its_number_its_visit_or_its_purchase_eve
         *[event("cy", "10:00", page="/thanks"), bought("cy", "10:00:30", "C", 9), event("cy", "10:09", page="/thanks")],
     ]
 
-    assert rows_of(purchases_in(events(spark, rows), meaning), "visitor_id", "time") == [
+    assert rows_of(purchases_in(events(spark, rows), mapping), "visitor_id", "time") == [
         ("ann", at("10:00")),
         ("ann", at("10:10")),
         ("bob", at("10:00")),

@@ -30,9 +30,9 @@ def test_a_refund_counts_once_from_its_own_time_and_never_exceeds_its_order(spar
         event("ann", "10:00", "purchase", order_id="no value"),
         *[event("ann", f"{on} 10:00", "refund", order_id="no value") for on in ("03-02", "03-03")],
     ]
-    meaning, log = replace(MEANING, refunds=("refund",)), events(spark, rows)
+    mapping, log = replace(MEANING, refunds=("refund",)), events(spark, rows)
 
-    found = find_refunds(log.withColumn("rate", F.lit(1.0)), purchases_in(log, meaning), meaning, with_unmatched=True)
+    found = find_refunds(log.withColumn("rate", F.lit(1.0)), purchases_in(log, mapping), mapping, with_unmatched=True)
 
     assert rows_of(found, "order_id", "day", "value", F.isnotnull("purchase_id")) == [
         ("cancelled", day("03-02"), 10, True),

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from intentcast.features.question import Question
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.models.rule import Rule
 from intentcast.schemas import FEATURES, NUMBERS, Target
 from intentcast.scoring.facts import Asked, facts_of
@@ -12,7 +12,7 @@ from intentcast.scoring.reasons import reasons
 from tests.made_up import example, untrained
 from tests.rows import MEANING, at
 
-ASKED = Asked(Question(MEANING), Target.VISITOR, "purchase", date(2025, 3, 21))
+ASKED = Asked(FeatureSpec(MEANING), Target.VISITOR, "purchase", date(2025, 3, 21))
 DAY = 86_400.0
 
 

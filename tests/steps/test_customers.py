@@ -3,9 +3,9 @@ from itertools import count
 
 import pyarrow as pa
 
+from intentcast.features.attribute_store import attribute_digests, model_attributes
 from intentcast.features.attributes import with_attributes
-from intentcast.steps.customers import attribute_digests, model_attributes
-from intentcast.warehouse.change import changing
+from intentcast.storage.transaction import begin_transaction
 from tests.rows import at, day, rows_of
 from tests.shop import traces
 
@@ -23,8 +23,8 @@ def seen(shop, until, *cuts):
     """Each user's attributes at each cut, which is the end of a day unless it has a time."""
     times = [at(cut if " " in cut else f"{cut} 23:59:59.999999") for cut in cuts]
     rows = [{"linked_user": user, "cut": time} for user in ("ann", "bob") for time in times]
-    with shop.run() as run, changing(run.warehouse) as change:
-        customers = model_attributes(run, change, day(until))
+    with shop.run() as run, begin_transaction(run.warehouse) as transaction:
+        customers = model_attributes(run, transaction, day(until))
         found = with_attributes(run.spark.createDataFrame(pa.Table.from_pylist(rows)), customers, "UTC")
         found = rows_of(found, "linked_user", "cut", "attributes")
     return {user: [" ".join(row[2]) for row in found if row[0] == user] for user in ("ann", "bob")}

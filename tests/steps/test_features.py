@@ -1,12 +1,12 @@
 import pytest
 
 from intentcast.config.recipe import Recipe
+from intentcast.ingest.usable_days import usable_days
 from intentcast.schemas import Target
-from intentcast.steps.bench import set_up_bench
-from intentcast.steps.days import usable_days
+from intentcast.steps.bench import set_up_experiment
 from intentcast.steps.features import features
 from intentcast.steps.train import train
-from intentcast.warehouse.change import changing
+from intentcast.storage.transaction import begin_transaction
 from tests.shop import contents
 
 
@@ -25,7 +25,7 @@ def test_a_late_purchase_relabels_the_days_before_it_and_no_others(shop):
 
     # It comes too late for its night, and waits until examples are built.
     shop.deliver("03-04", name="late.csv", ann=["12:00,purchase"])
-    assert "were left out: 1 on 2025-03-04" in shop.take_in("03-09").warnings[-1]
+    assert "were left out: 1 on 2025-03-04" in shop.ingest("03-09").warnings[-1]
     with shop.run() as run:
         features(run, [Target.VISITOR])
 
@@ -47,8 +47,8 @@ def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_
         shop.set(features={"horizon_days": 1} | settings, gate={"visitor_test_days": 2, "session_test_days": 2})
         with shop.run() as run:
             features(run, [target])
-            with changing(run.warehouse) as change:
-                tested = set_up_bench(run, change, target, Recipe(), usable_days(run)).test.count()
+            with begin_transaction(run.warehouse) as transaction:
+                tested = set_up_experiment(run, transaction, target, Recipe(), usable_days(run)).test.count()
         columns = ("person_id", "cut", "label", "events", "devices", "weight")
         return {row[:-1]: row[-1] for row in shop.table(f"{target}_examples", *columns)}, tested
 

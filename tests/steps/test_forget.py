@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from intentcast.errors import UserError
-from intentcast.steps.customers import attribute_digests
+from intentcast.features.attribute_store import attribute_digests
 from intentcast.steps.features import features
 from intentcast.steps.forget import forget
 from tests.shop import contents, traces

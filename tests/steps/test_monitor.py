@@ -11,17 +11,17 @@ import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import sync_playwright
 
+from intentcast.campaigns.lift import Arm, Lift, Verdict
+from intentcast.campaigns.tables import count_lifts
 from intentcast.errors import RetrainingNeeded
-from intentcast.monitoring.lift import Arm, Lift, Verdict
-from intentcast.monitoring.summary import metrics
+from intentcast.features.store import FeatureStore
+from intentcast.reporting.monitor_tables import metrics
 from intentcast.schemas import Target
-from intentcast.steps.history import History
-from intentcast.steps.lift import count_lifts
 from intentcast.steps.monitor import monitor
 from intentcast.steps.nightly import nightly
 from intentcast.steps.sessionize import sessionize
 from intentcast.steps.train import train
-from intentcast.warehouse.change import changing
+from intentcast.storage.transaction import begin_transaction
 from tests.by_hand import accuracy_by_hand, entrants_by_hand
 from tests.rows import day
 from tests.shop import last_day, opened
@@ -36,7 +36,7 @@ def test_monitor_judges_a_matured_night_of_an_earlier_version_and_its_control_ar
         nightly(run, old)
         findings = monitor(run)["purchase"]
 
-    live, scores = findings.hindsight.pooled, pd.read_parquet(trained_copy / f"warehouse/visitor_scores/day={old}")
+    live, scores = findings.live_accuracy.pooled, pd.read_parquet(trained_copy / f"warehouse/visitor_scores/day={old}")
     segments = run.site.segments
     draws = [int(sha256(f"{segments.salt}:{one}".encode()).hexdigest()[:8], 16) for one in set(scores.person_id)]
     assert (live.nights, live.versions, findings.served.version) == ([old], [3], 2)
@@ -69,9 +69,9 @@ def test_monitor_agrees_with_pandas_on_the_tables_and_logs_it_to_mlflow(shop_wit
         )
     found = logged[0].data.metrics
 
-    expected = accuracy_by_hand(folder / "warehouse", findings.hindsight.pooled.nights)
+    expected = accuracy_by_hand(folder / "warehouse", findings.live_accuracy.pooled.nights)
     assert found == pytest.approx(metrics(findings))
-    assert len(findings.hindsight.by_night) == 3
+    assert len(findings.live_accuracy.by_night) == 3
     assert {name: found[f"live/{name}"] for name in expected} == pytest.approx(expected, abs=0.002)
     for segment in ("likely_buyers", "odd", None):
         lift = findings.lifts[segment or "all segments"]
@@ -160,9 +160,11 @@ def test_nights_that_are_settled_are_not_counted_again_until_a_late_purchase_cha
     shop.night("03-04", first=day("03-01"))
 
     def people_and_buyers():
-        with shop.run() as run, changing(run.warehouse) as change:
+        with shop.run() as run, begin_transaction(run.warehouse) as transaction:
             nights = [day(f"03-0{n}") for n in (1, 2, 3)]
-            lift = count_lifts(run, change, History(run, change, day("03-04")), nights, day("03-04"))["all"]
+            lift = count_lifts(run, transaction, FeatureStore(run, transaction, day("03-04")), nights, day("03-04"))[
+                "all"
+            ]
         return lift.target.people + lift.control.people, lift.target.buyers + lift.control.buyers
 
     # If this were read, Spark would fail on it.
@@ -207,6 +209,6 @@ def test_the_report_draws_its_charts_in_a_browser_with_no_network_and_fits_a_pho
     assert min(ink.values()) > 30
     assert (width, scripts, headings[0]) == (360, 0, "What to do today")
     assert f"=cmd() {SCRIPT}" in text
-    assert f"The top tenth holds {findings.hindsight.pooled.ranks.top_tenth.value:.0%} of buyers" in text
+    assert f"The top tenth holds {findings.live_accuracy.pooled.ranks.top_tenth.value:.0%} of buyers" in text
     assert f"{findings.lifts['all campaigns'].target.people:,}" in text
     assert len(list((folder / "warehouse/reports").iterdir())) == 4

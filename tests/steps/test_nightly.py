@@ -64,7 +64,7 @@ def test_a_backfill_publishes_each_day_and_a_rerun_drops_rows_that_no_longer_bel
 
 def test_a_broken_feed_stops_the_night_and_leaves_only_its_record(shop):
     shop.deliver("03-01", **crowd(10))
-    shop.take_in("03-01")
+    shop.ingest("03-01")
     before = shop.built()
     shop.deliver("03-02", *["v1,yesterday,view,/,"] * 5, **crowd(10))
 

@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from intentcast.config.load import load_site
-from intentcast.logs.health import logged_days
+from intentcast.ingest.feed_checks import logged_days
 from intentcast.steps.context import running
 from intentcast.steps.first_run import first_run
 from intentcast.steps.init import init
-from intentcast.steps.nightly import take_in_night
+from intentcast.steps.nightly import ingest_night
 from intentcast.steps.sessionize import sessionize
 
 
@@ -78,7 +78,7 @@ def test_ga4s_january_a_night_at_a_time_with_late_rows_equals_one_rebuild(spark,
             assert len(late[night]) > 500
             pq.write_table(late[night], logs / f"late_{night}.parquet")
         with running(load_site(tmp_path / "nightly/site.toml"), "nightly") as run:
-            take_in_night(run, date(2021, 1, night + 1))
+            ingest_night(run, date(2021, 1, night + 1))
     with running(load_site(tmp_path / "at once/site.toml"), "sessionize") as run:
         sessionize(run)
 

@@ -8,12 +8,12 @@ from scipy.special import logit
 
 from intentcast.features.examples import build_examples
 from intentcast.features.session_cuts import intent_cuts
-from intentcast.logs.customers import read_customers
+from intentcast.features.store import FeatureStore, logs_begin
 from intentcast.models.bundle import open_bundle
 from intentcast.schemas import Target
 from intentcast.sessions.sessionize import days_around
-from intentcast.steps.history import History, logs_begin
-from intentcast.warehouse.change import changing
+from intentcast.sources.customers import read_customers
+from intentcast.storage.transaction import begin_transaction
 from tests.shop import last_day, opened
 
 EVENTS = {
@@ -32,19 +32,21 @@ def members(folder, segment):
 @pytest.mark.parametrize(("segment", "target"), [("likely_buyers", Target.VISITOR), ("came_close", Target.SESSION)])
 def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_else(demo_copy, segment, target):
     day, reasons = last_day(demo_copy), members(demo_copy, segment)
-    with opened(demo_copy) as run, changing(run.warehouse) as change:
-        history, days = History(run, change, day), days_around([day], 2, 0)
-        cuts = history.visitors(day)
+    with opened(demo_copy) as run, begin_transaction(run.warehouse) as transaction:
+        store, days = FeatureStore(run, transaction, day), days_around([day], 2, 0)
+        cuts = store.visitors(day)
         if target is Target.SESSION:
-            cuts = intent_cuts(history.numbered(days), history.people, days, run.question)
-        cuts = change.spill(cuts.where(cuts.person_id.isin(*reasons.index)))
-        events = history.activity(days_around(days, 27, 0))
-        events = change.spill(events.join(cuts.select(F.explode("owners").alias("visitor_id")), "visitor_id", "semi"))
-        customers = read_customers(run.spark, run.site, once=change.spill)
+            cuts = intent_cuts(store.numbered(days), store.people, days, run.spec)
+        cuts = transaction.checkpoint(cuts.where(cuts.person_id.isin(*reasons.index)))
+        events = store.activity(days_around(days, 27, 0))
+        events = transaction.checkpoint(
+            events.join(cuts.select(F.explode("owners").alias("visitor_id")), "visitor_id", "semi")
+        )
+        customers = read_customers(run.spark, run.site, once=transaction.checkpoint)
         model = open_bundle(run.registry.bundle(run.registry.champion(target)))
 
         def scores(logs):
-            examples = build_examples(cuts, logs, target, run.question, customers, logs_begin(run, day)).toArrow()
+            examples = build_examples(cuts, logs, target, run.spec, customers, logs_begin(run, day)).toArrow()
             found = pd.Series(logit(model.predict(examples)), examples["person_id"].to_pylist())
             # With two sessions in these days, it is not known here which of them came close.
             return found[~found.index.duplicated(keep=False)]

@@ -14,8 +14,8 @@ from mlflow import MlflowClient
 
 from intentcast.config.load import load_site
 from intentcast.errors import UserError
+from intentcast.registry.champions import serving
 from intentcast.schemas import Target
-from intentcast.steps.champions import serving
 from intentcast.steps.context import running
 from intentcast.steps.nightly import nightly
 from intentcast.steps.review import open_registry, promote, rollback

@@ -12,10 +12,10 @@ from tests.shop import Shop, contents, intentcast
 
 def test_a_session_across_midnight_keeps_its_day_and_id_from_one_night_to_the_next(shop):
     shop.deliver("03-01", ann=["23:50"])
-    shop.take_in("03-01")
+    shop.ingest("03-01")
     first_id = shop.table("sessions", "session_id")
     shop.deliver("03-02", ann=["00:10"])
-    shop.take_in("03-02")
+    shop.ingest("03-02")
 
     assert (shop.sessions("03-01"), shop.sessions("03-02")) == ([("ann", "23:50", "00:10", 2)], [])
     assert shop.table("sessions", "session_id") == first_id
@@ -24,12 +24,12 @@ def test_a_session_across_midnight_keeps_its_day_and_id_from_one_night_to_the_ne
 
 def test_a_late_event_joins_the_sessions_on_either_side_even_once_their_file_is_archived(shop):
     shop.deliver("03-01", ann=["10:00", "10:50"])
-    shop.take_in("03-01")
+    shop.ingest("03-01")
     assert len(shop.sessions("03-01")) == 2
 
     (shop.logs / "03-01.csv").unlink()
     shop.deliver("03-03", ann=["03-01 10:25"])
-    shop.take_in("03-03")
+    shop.ingest("03-03")
 
     assert shop.sessions("03-01") == [("ann", "10:00", "10:50", 3)]
     with pytest.raises(UserError, match=r"(?s)would lose the rows.*03-01.csv.*--drop-missing"):
@@ -57,9 +57,9 @@ def test_a_corrected_file_replaces_the_last_under_its_own_name_or_a_new_one(shop
 
 def test_an_export_that_overwrites_one_name_each_day_loses_no_history(shop):
     shop.deliver("03-01", name="latest.csv", ann=["10:00"], bob=["10:00"], cat=["10:00", "03-02 08:00"])
-    shop.take_in("03-01")
+    shop.ingest("03-01")
     shop.deliver("03-02", name="latest.csv", ann=["03-01 10:10", "10:00", "10:01"])
-    shop.take_in("03-02")
+    shop.ingest("03-02")
 
     assert shop.sessions("03-01") == [
         ("ann", "10:00", "10:10", 2),
@@ -87,9 +87,9 @@ def test_ga4s_final_file_replaces_its_intraday_file(shop):
 
 def test_rows_later_than_the_window_are_reported_with_the_command_that_takes_them_in(shop):
     shop.deliver("03-01", ann=["10:00"])
-    shop.take_in("03-01")
+    shop.ingest("03-01")
     shop.deliver("03-05", ann=["03-01 10:25", "09:00"], bob=["03-02 09:00"])
-    record = shop.take_in("03-05")
+    record = shop.ingest("03-05")
 
     assert "1 on 2025-03-01. `intentcast sessionize --from 2025-03-01 --until 2025-03-01`" in record.warnings[-1]
     assert shop.sessions("03-01") == [("ann", "10:00", "10:00", 1)]
@@ -115,7 +115,7 @@ def test_a_night_reads_no_old_file_and_rewrites_no_distant_day(shop):
     os.utime(old, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     shop.deliver("03-02", ann=["10:00"])
     shop.deliver("03-09", ann=["10:00"])
-    record = shop.take_in("03-09")
+    record = shop.ingest("03-09")
 
     after = contents(shop.warehouse)
     assert record.rows_read == 1
@@ -216,7 +216,7 @@ def test_nights_one_by_one_give_the_tables_of_one_rebuild(shop, tmp_path, seed, 
         for number, lines in files.items():
             for site in (shop, at_once):
                 site.deliver(f"03-{number + 1:02}", *lines)
-        shop.take_in(f"03-{night + 1:02}")
+        shop.ingest(f"03-{night + 1:02}")
         if dice.random() < 0.5:
             (shop.logs / f"03-{night - 1:02}.csv").unlink(missing_ok=True)
     at_once.sessionize()

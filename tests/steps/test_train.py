@@ -14,10 +14,10 @@ from intentcast.errors import UserError
 from intentcast.models.bundle import open_bundle
 from intentcast.monitoring.drift import drift
 from intentcast.monitoring.night import Night, night_file
+from intentcast.registry.champions import serving
+from intentcast.registry.registry import COMPARISON
 from intentcast.schemas import Target
-from intentcast.steps.champions import serving
 from intentcast.steps.train import train
-from intentcast.tracking.registry import COMPARISON
 from tests.shop import last_day, opened
 
 VISITOR = Target.VISITOR

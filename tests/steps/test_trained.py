@@ -10,13 +10,13 @@ import pytest
 from mlflow import MlflowClient
 
 from intentcast.errors import UserError
+from intentcast.features.store import FeatureStore
 from intentcast.models.rule import Rule
+from intentcast.registry.champions import register_rule, serving
 from intentcast.schemas import EXAMPLES, FEATURES, Target
-from intentcast.steps.champions import register_rule, serving
-from intentcast.steps.history import History
 from intentcast.steps.nightly import nightly
 from intentcast.steps.train import train
-from intentcast.warehouse.change import changing
+from intentcast.storage.transaction import begin_transaction
 from tests.rows import rows_of
 from tests.shop import last_day, opened
 
@@ -50,9 +50,9 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
     try:
         with opened(trained_copy) as run:
             nightly(run, day)
-            with changing(run.warehouse) as change:
-                history = History(run, change, day)
-                examples = history.examples(history.visitors(day), Target.VISITOR, [day])
+            with begin_transaction(run.warehouse) as transaction:
+                store = FeatureStore(run, transaction, day)
+                examples = store.examples(store.visitors(day), Target.VISITOR, [day])
                 examples = examples.limit(300).toArrow().to_pandas()
         mlflow.set_tracking_uri(run.registry.store.uri)
         model = mlflow.pyfunc.load_model("models:/intentcast-visitor@champion")
@@ -70,10 +70,10 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
 def test_training_and_the_night_compute_the_same_features(trained_copy):
     examples = pd.read_parquet(trained_copy / "warehouse/visitor_examples", columns=["day", "devices"])
     day = date.fromisoformat(median_low(examples.day[examples.devices > 1]))
-    with opened(trained_copy) as run, changing(run.warehouse) as change:
+    with opened(trained_copy) as run, begin_transaction(run.warehouse) as transaction:
         stored = run.warehouse.read(run.spark, EXAMPLES[Target.VISITOR], [day])
-        history = History(run, change, until=day)
-        at_night = history.examples(history.visitors(day), Target.VISITOR, [day])
+        store = FeatureStore(run, transaction, until=day)
+        at_night = store.examples(store.visitors(day), Target.VISITOR, [day])
         at_night = at_night.join(stored, "person_id", "semi")
 
         assert rows_of(at_night, "person_id", *FEATURES.names) == rows_of(stored, "person_id", *FEATURES.names)

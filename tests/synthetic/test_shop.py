@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 from intentcast.config.sources import Logs
 from intentcast.errors import UserError
-from intentcast.logs.files import list_files
-from intentcast.logs.formats import ga4
+from intentcast.sources.files import list_files
+from intentcast.sources.formats import ga4
 from intentcast.synthetic.files import write_shop
 from intentcast.synthetic.shop import Shop
 

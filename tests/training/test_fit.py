@@ -7,14 +7,14 @@ from pyspark.sql import functions as F
 from scipy.special import expit
 
 from intentcast.config.recipe import Recipe
-from intentcast.features.sampling import Sample
+from intentcast.evaluation.evaluate import evaluate
+from intentcast.evaluation.gate import objections
+from intentcast.features.sampling import CutSample
 from intentcast.models.bundle import Bundle
 from intentcast.models.feed import Feed
 from intentcast.scoring.score import score
-from intentcast.training.evaluate import evaluate
 from intentcast.training.fit import fit
 from intentcast.training.fit_rule import fit_rule
-from intentcast.training.gate import objections
 from intentcast.training.platt import Tally, calibrate
 from intentcast.training.prepare import Pool, prepare
 from intentcast.training.prepared import TRAIN, VALIDATION
@@ -84,7 +84,7 @@ def test_sampling_the_classes_is_independent_of_the_sampling_of_idle_days(spark,
         example(["/a"], person_id=f"p{n}", day=date(2025, 3, 1), label=n % 100 == 0, active=n % 10 == 1)
         for n in range(40_000)
     ]
-    stored = Sample({date(2025, 3, 1): 1.0}, 0.1).of(spark.createDataFrame(table(rows))).localCheckpoint()
+    stored = CutSample({date(2025, 3, 1): 1.0}, 0.1).of(spark.createDataFrame(table(rows))).localCheckpoint()
 
     def true_odds(**settings):
         folder = tmp_path / settings["resampling"]

@@ -3,7 +3,7 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from intentcast.logs.reading.times import at_latest
+from intentcast.sources.reading.times import at_latest
 
 
 def with_attributes(cuts: DataFrame, customers: DataFrame, zone: str) -> DataFrame:

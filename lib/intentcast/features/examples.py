@@ -13,14 +13,15 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from intentcast.config.event_mapping import EventMapping
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.attributes import with_attributes
 from intentcast.features.kernel.events import CONTEXT, EVENT_COLUMNS
 from intentcast.features.kernel.features import COMPUTED
 from intentcast.features.kernel.stream import AddedColumns, example_batches
-from intentcast.features.question import Question
-from intentcast.logs.kinds import is_cart, is_page_view, is_ping
-from intentcast.logs.owner import event_owner
-from intentcast.schemas import EXAMPLES, UNDATED, Meaning, Target
+from intentcast.schemas import EXAMPLES, UNDATED, Target
+from intentcast.sources.event_types import is_cart, is_page_view, is_ping
+from intentcast.sources.owner import event_owner
 from intentcast.spark import conformed, spark_schema
 
 _LONGEST_NAME = 200
@@ -30,7 +31,7 @@ def build_examples(
     cuts: DataFrame,
     activity: DataFrame,
     target: Target,
-    question: Question,
+    spec: FeatureSpec,
     customers: DataFrame | None = None,
     logs_begin: date = UNDATED,
     checkpoint: Callable[[DataFrame], DataFrame] = lambda rows: rows,
@@ -44,9 +45,9 @@ def build_examples(
     keys = {name: F.xxhash64(F.lit(name), "owners") for name in ("bucket", "history")}
     members = cuts.select("owners").distinct().withColumns(keys).select(*keys, F.explode("owners").alias("owner"))
     # Spark broadcasts a small table without first shuffling the events only if it knows the table's size beforehand.
-    events = _kernel_events(activity, question.meaning).join(checkpoint(members), "owner", "inner").drop("owner")
+    events = _kernel_events(activity, spec.mapping).join(checkpoint(members), "owner", "inner").drop("owner")
 
-    cuts = _with_carried(cuts, target, question, customers, logs_begin)
+    cuts = _with_carried(cuts, target, spec, customers, logs_begin)
     kernel_cuts = cuts.withColumns(keys).select(*keys, _kernel_cut(target).alias("cut"))
     rows = events.unionByName(kernel_cuts, allowMissingColumns=True)
 
@@ -56,32 +57,32 @@ def build_examples(
     return (
         rows.repartition("bucket")
         .sortWithinPartitions("bucket")
-        .mapInArrow(partial(example_batches, target, question, added), schema)
+        .mapInArrow(partial(example_batches, target, spec, added), schema)
         .select("day", *EXAMPLES[target].columns.names, *added)
     )
 
 
 def _with_carried(
-    cuts: DataFrame, target: Target, question: Question, customers: DataFrame | None, logs_begin: date
+    cuts: DataFrame, target: Target, spec: FeatureSpec, customers: DataFrame | None, logs_begin: date
 ) -> DataFrame:
     """Add the struct `carried`, of `day` and the columns of an example that do not depend on events."""
     columns = pa.schema(field for field in EXAMPLES[target].columns if field.name not in COMPUTED.names)
     given = {name: F.col(name) for name in columns.names if name in cuts.columns} | {
         "attributes": F.array() if customers is None else F.col("attributes"),
-        "clock": F.unix_seconds(F.from_utc_timestamp("cut", question.zone)),
-        "history_days": F.least(F.datediff("day", F.lit(logs_begin)) + 1, F.lit(question.lookback_days)),
+        "clock": F.unix_seconds(F.from_utc_timestamp("cut", spec.zone)),
+        "history_days": F.least(F.datediff("day", F.lit(logs_begin)) + 1, F.lit(spec.lookback_days)),
     }
     if customers is not None:
-        cuts = with_attributes(cuts, customers, question.zone)
+        cuts = with_attributes(cuts, customers, spec.zone)
     return cuts.withColumn("carried", F.struct("day", *conformed(columns, given)))
 
 
-def _kernel_events(activity: DataFrame, meaning: Meaning) -> DataFrame:
+def _kernel_events(activity: DataFrame, mapping: EventMapping) -> DataFrame:
     names = {name: F.col(name) for name in ("event", "category", *CONTEXT)} | {"page": F.coalesce("page", "item")}
     columns = {name: F.substring(text, 1, _LONGEST_NAME) for name, text in names.items()}
     columns |= {name: F.col(name) for name in ("tie_break", "visitor_id", "given_session", "is_purchase")}
     columns |= {"micros": F.unix_micros("time"), "day": F.unix_date("day")}
-    columns |= {"is_view": is_page_view(meaning), "is_cart": is_cart(meaning), "is_ping": is_ping(meaning)}
+    columns |= {"is_view": is_page_view(mapping), "is_cart": is_cart(mapping), "is_ping": is_ping(mapping)}
     return activity.select(event_owner().alias("owner"), *conformed(EVENT_COLUMNS, columns))
 
 

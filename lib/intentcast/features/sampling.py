@@ -11,7 +11,7 @@ from intentcast.spark import hash_share
 
 
 @dataclass(frozen=True)
-class Sample:
+class CutSample:
     shares: Mapping[date, float]
     """Of each day's people."""
     idle_share: float

@@ -1,1 +1,1 @@
-"""What came of earlier nights: accuracy, drift and lift, and the morning report that tells it."""
+"""Live accuracy and drift of the published scores, and the alarms that call for retraining."""

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.features.question import Question
+from intentcast.config.feature_spec import FeatureSpec
+from intentcast.evaluation.evaluate import evaluate
+from intentcast.evaluation.metrics import Estimate, Metrics, Slice
 from intentcast.features.visitor_cuts import labelled_days
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.night import Served
-from intentcast.training.evaluate import evaluate
-from intentcast.training.figures import Estimate, Figures, Slice
 
 PROBABILITY, RANK = "probability", "rank"
 
@@ -42,7 +42,7 @@ class Accuracy:
         return sorted({one.version for one in self.served.values()})
 
     @property
-    def ranks(self) -> Figures:
+    def ranks(self) -> Metrics:
         """By each night's own percentiles, which is how segments are cut."""
         return self.part.models[RANK]
 
@@ -65,7 +65,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
-class Hindsight:
+class LiveAccuracy:
     pooled: Accuracy
     fitted: Accuracy | None
     """Those of the nights whose probabilities mean something."""
@@ -75,11 +75,11 @@ class Hindsight:
 
 
 def matured_nights(
-    nights: Mapping[date, Served], logged: Sequence[date], question: Question, most: int
+    nights: Mapping[date, Served], logged: Sequence[date], spec: FeatureSpec, most: int
 ) -> dict[date, Served]:
     """The latest nights whose whole horizon is in the `logged` days, whichever versions scored them."""
-    known = set(labelled_days(logged, question))
-    recent = max(nights) - timedelta(days=question.horizon_days + question.lookback_days)
+    known = set(labelled_days(logged, spec))
+    recent = max(nights) - timedelta(days=spec.horizon_days + spec.lookback_days)
     return {night: nights[night] for night in sorted(n for n in nights if n in known and n > recent)[-most:]}
 
 
@@ -94,9 +94,9 @@ def count_groups(labelled: DataFrame, groups: Collection[Group]) -> dict[Group, 
     return {named[name]: part for name, part in found.items()}
 
 
-def hindsight(
+def live_accuracy(
     served: Mapping[date, Served], count: Callable[[Collection[Group]], Mapping[Group, Slice]], each_night: bool = False
-) -> Hindsight | None:
+) -> LiveAccuracy | None:
     """The accuracy of the matured nights in `served`. `count` is called once, and does what `count_groups` does."""
     everything = tuple(served)
     fitted = tuple(night for night, one in served.items() if one.model != UNFITTED)
@@ -112,4 +112,4 @@ def hindsight(
 
     if (pooled := accuracy(everything)) is None:
         return None
-    return Hindsight(pooled, accuracy(fitted), accuracy(tested), [one for one in map(accuracy, singles) if one])
+    return LiveAccuracy(pooled, accuracy(fitted), accuracy(tested), [one for one in map(accuracy, singles) if one])

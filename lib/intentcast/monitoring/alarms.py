@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from scipy.stats import poisson
 
 from intentcast.config.site import Monitor
-from intentcast.monitoring.accuracy import PROBABILITY, Accuracy, Hindsight
+from intentcast.evaluation.gate import CALIBRATED, is_miscalibrated
+from intentcast.monitoring.accuracy import PROBABILITY, Accuracy, LiveAccuracy
 from intentcast.monitoring.drift import SCORES
-from intentcast.training.gate import CALIBRATED, is_miscalibrated
 
 # With fewer, resampling gives an interval too narrow to raise an alarm on.
 BUYERS_FOR_AN_ALARM = 30
@@ -16,7 +16,7 @@ _NEAR_CHANCE = 0.6
 _RARE = 0.001
 
 
-def accuracy_alarms(live: Hindsight, settings: Monitor, campaigns: bool) -> Iterator[str]:
+def accuracy_alarms(live: LiveAccuracy, settings: Monitor, campaigns: bool) -> Iterator[str]:
     """`campaigns` says whether any list was in use, and so may have changed who bought."""
     if _ranks_below(live.pooled, _NEAR_CHANCE):
         yield f"It ranks little better than chance: its AUC is {live.pooled.auc:.3f}."

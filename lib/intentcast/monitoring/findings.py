@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from intentcast.campaigns.lift import Lift, Verdict
 from intentcast.config.site import Monitor
 from intentcast.errors import listing
 from intentcast.models.rule import RULE, UNFITTED
-from intentcast.monitoring.accuracy import Hindsight
+from intentcast.monitoring.accuracy import LiveAccuracy
 from intentcast.monitoring.alarms import (
     BUYERS_FOR_AN_ALARM,
     accuracy_alarms,
@@ -15,7 +16,6 @@ from intentcast.monitoring.alarms import (
     drifted_inputs,
     may_be_campaigns,
 )
-from intentcast.monitoring.lift import Lift, Verdict
 from intentcast.monitoring.night import Served
 
 _YEAR = 365
@@ -26,7 +26,7 @@ class Findings:
     day: date
     settings: Monitor
     served: Served
-    hindsight: Hindsight | None
+    live_accuracy: LiveAccuracy | None
     drift: dict[str, float]
     lifts: dict[str, Lift]
     campaigns: bool = False
@@ -42,7 +42,7 @@ class Findings:
 
     @cached_property
     def _alarms(self) -> list[str]:
-        served, live, found = self.served, self.hindsight, []
+        served, live, found = self.served, self.live_accuracy, []
         if live and served.model == UNFITTED and live.pooled.part.buyers >= BUYERS_FOR_AN_ALARM:
             found.append("It is the rule with fixed weights, and there are now enough buyers to learn from.")
         elif live:
@@ -54,7 +54,7 @@ class Findings:
 
     def notes(self) -> list[str]:
         """What helps to read the alarms, or their absence."""
-        live, found = self.hindsight, []
+        live, found = self.live_accuracy, []
         if live and self.served.version not in live.pooled.versions:
             versions = ("version " if len(live.pooled.versions) == 1 else "versions ") + listing(live.pooled.versions)
             found.append(

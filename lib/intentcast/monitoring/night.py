@@ -6,8 +6,8 @@ from datetime import date
 
 from pydantic import BaseModel
 
-from intentcast.audiences.sizes import Size
 from intentcast.models.bundle import Bundle
+from intentcast.segments.sizes import Size
 
 NIGHTS = "_nights"
 _TRAINING_PROFILE = "training_profile.json"

@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.logs.kinds import ORDER, is_from_orders_file
+from intentcast.sources.event_types import ORDER, is_from_orders_file
 
 
 def activity(events: DataFrame, purchases: DataFrame) -> DataFrame:

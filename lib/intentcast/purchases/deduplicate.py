@@ -9,10 +9,10 @@ from datetime import timedelta
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from intentcast.logs.kinds import is_order, is_page_view, is_purchase
-from intentcast.logs.owner import event_owner
-from intentcast.logs.pages import is_among_pages
-from intentcast.schemas import Meaning
+from intentcast.config.event_mapping import EventMapping
+from intentcast.sources.event_types import is_order, is_page_view, is_purchase
+from intentcast.sources.owner import event_owner
+from intentcast.sources.pages import is_among_pages
 
 RECEIPT = timedelta(seconds=60)
 """The longest that a purchase event comes after its receipt page."""
@@ -21,12 +21,12 @@ _MOMENT = timedelta(seconds=10)
 """The longest between two rows that are lines of one copy."""
 
 
-def first_appearances(rows: DataFrame, meaning: Meaning, gap: timedelta) -> DataFrame:
+def first_appearances(rows: DataFrame, mapping: EventMapping, gap: timedelta) -> DataFrame:
     """The columns of `PURCHASES` but `currency`, with `day`, from events that have an exchange `rate`.
 
     `unconverted` marks a purchase that has an amount, but in a currency with no known rate.
     """
-    copies = _copies(_lines(rows, meaning, gap), gap)
+    copies = _copies(_lines(rows, mapping, gap), gap)
     copy, from_file = F.col("copy"), F.col("from_file")
 
     def first_with_same(*columns: str, among: Column = copy) -> Column:
@@ -73,18 +73,18 @@ def first_appearances(rows: DataFrame, meaning: Meaning, gap: timedelta) -> Data
     )
 
 
-def _lines(rows: DataFrame, meaning: Meaning, gap: timedelta) -> DataFrame:
+def _lines(rows: DataFrame, mapping: EventMapping, gap: timedelta) -> DataFrame:
     """The rows that say that something was bought, with their `buyer` and the `key` of their order, if any."""
-    lines = rows.where(is_purchase(meaning) & F.coalesce(F.col("value") >= 0, F.lit(True))).withColumns(
+    lines = rows.where(is_purchase(mapping) & F.coalesce(F.col("value") >= 0, F.lit(True))).withColumns(
         {"buyer": event_owner(), "from_file": is_order(), "key": F.col("order_id")}
     )
-    if not meaning.outcome_pages:
+    if not mapping.outcome_pages:
         return lines
 
     # Where a star stands for a number, as in /order-received/701/, the page names the order.
-    numbered = [page for page in meaning.outcome_pages if "*" in page and not any(map(str.isdigit, page))]
+    numbered = [page for page in mapping.outcome_pages if "*" in page and not any(map(str.isdigit, page))]
     names_its_order = is_among_pages(F.col("page"), numbered) & F.col("page").rlike(r"\d")
-    is_receipt = is_page_view(meaning) & F.col("order_id").isNull()
+    is_receipt = is_page_view(mapping) & F.col("order_id").isNull()
     around = (
         Window.partitionBy("buyer")
         .orderBy(F.unix_seconds("time"))

@@ -3,30 +3,30 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from intentcast.logs.kinds import ORDER_CANCELLED, is_from_orders_file, is_purchase, is_refund
-from intentcast.logs.owner import event_owner
-from intentcast.schemas import Meaning
+from intentcast.config.event_mapping import EventMapping
+from intentcast.sources.event_types import ORDER_CANCELLED, is_from_orders_file, is_purchase, is_refund
+from intentcast.sources.owner import event_owner
 
 _ROUNDING = 1e-6
 
 
-def gives_money_back(meaning: Meaning) -> Column:
-    return F.coalesce(_is_credit(meaning) | (F.col("refunded") > 0), F.lit(False))
+def gives_money_back(mapping: EventMapping) -> Column:
+    return F.coalesce(_is_credit(mapping) | (F.col("refunded") > 0), F.lit(False))
 
 
-def _is_credit(meaning: Meaning) -> Column:
+def _is_credit(mapping: EventMapping) -> Column:
     """Whether the row itself is a refund, and not an order that says how much of it has been refunded."""
-    return is_refund(meaning) | F.coalesce(is_purchase(meaning) & (F.col("value") < 0), F.lit(False))
+    return is_refund(mapping) | F.coalesce(is_purchase(mapping) & (F.col("value") < 0), F.lit(False))
 
 
-def find_refunds(rows: DataFrame, purchases: DataFrame, meaning: Meaning, with_unmatched: bool) -> DataFrame:
+def find_refunds(rows: DataFrame, purchases: DataFrame, mapping: EventMapping, with_unmatched: bool) -> DataFrame:
     """The columns of `REFUNDS` but `currency`, with `day`, from events that have an exchange `rate`.
 
     A refund that names no known order is its customer's, and is left out unless `with_unmatched` is set.
     """
-    is_credit, from_file = _is_credit(meaning), is_from_orders_file()
+    is_credit, from_file = _is_credit(mapping), is_from_orders_file()
     is_whole = is_credit & (F.col("value").isNull() | (from_file & (F.col("event") == ORDER_CANCELLED)))
-    claims = rows.where(gives_money_back(meaning)).select(
+    claims = rows.where(gives_money_back(mapping)).select(
         *("order_id", "visitor_id", "user_id", "time", "day", "item"),
         event_owner().alias("buyer"),
         from_file.alias("from_file"),

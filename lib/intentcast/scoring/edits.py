@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from intentcast.config.event_mapping import EventMapping
 from intentcast.models.inputs.raw import column, list_owners
-from intentcast.schemas import STEP_NAMES, Meaning
+from intentcast.schemas import STEP_NAMES
 
 DAY = 86_400
 _UNKNOWN = "(unknown)"
@@ -58,10 +59,10 @@ def without_trait(examples: pa.Table, traits: np.ndarray) -> pa.Table:
     return with_items(examples, "traits", items(examples, "traits"), ~matching(examples, "traits", traits))
 
 
-def without_steps(examples: pa.Table, gone: np.ndarray, meaning: Meaning) -> pa.Table:
+def without_steps(examples: pa.Table, gone: np.ndarray, mapping: EventMapping) -> pa.Table:
     """An example that would be left with no step keeps its newest, as an unknown event."""
     owners, age = list_owners(examples, "step_ages"), ages(examples)
-    views, carts = (gone & among(examples, "step_events", names) for names in (meaning.views, meaning.carts))
+    views, carts = (gone & among(examples, "step_events", names) for names in (mapping.views, mapping.carts))
     counted = {"events": gone}
     for name, steps in (("page_views", views), ("carts", carts)):
         counted |= {name: steps, f"{name}_in_sequence": steps}

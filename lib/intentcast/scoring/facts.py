@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from intentcast.features.question import Question
-from intentcast.logs.kinds import ORDER
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.models.inputs.raw import Words, column, list_owners
 from intentcast.models.inputs.sequences import Steps
 from intentcast.schemas import Target
 from intentcast.scoring import edits, phrases
 from intentcast.scoring.edits import DAY, with_columns
+from intentcast.sources.event_types import ORDER
 
 # Of each example, the latest so many are tried.
 _EVENTS, _PAGES, _CATEGORIES = 8, 5, 2
@@ -23,7 +23,7 @@ _SKIMMING_SECONDS = 5
 
 @dataclass(frozen=True)
 class Asked:
-    question: Question
+    spec: FeatureSpec
     target: Target
     outcome: str
     morning: date
@@ -80,23 +80,23 @@ def _traits(examples: pa.Table, label: str, most: int, skipped: tuple[str, ...] 
 def _without_events(examples: pa.Table, names: tuple[str, ...], asked: Asked) -> pa.Table:
     kept = ~edits.among(examples, "traits", tuple(f"did={name}" for name in names))
     examples = edits.with_items(examples, "traits", edits.items(examples, "traits"), kept)
-    return edits.without_steps(examples, edits.among(examples, "step_events", names), asked.question.meaning)
+    return edits.without_steps(examples, edits.among(examples, "step_events", names), asked.spec.mapping)
 
 
 def _events(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
-    meaning = asked.question.meaning
-    outcomes = () if meaning.outcome_categories else (*meaning.outcome_events, *[ORDER] * meaning.with_orders)
-    rows, names = _traits(examples, "did", _EVENTS, (*meaning.views, *meaning.carts, *outcomes, *phrases.PLUMBING))
+    mapping = asked.spec.mapping
+    outcomes = () if mapping.outcome_categories else (*mapping.outcome_events, *[ORDER] * mapping.with_orders)
+    rows, names = _traits(examples, "did", _EVENTS, (*mapping.views, *mapping.carts, *outcomes, *phrases.PLUMBING))
     if len(rows):
         some, kinds = examples.take(rows), _each(phrases.event, names)
         steps = edits.matching(some, "step_events", names)
-        without = edits.without_steps(edits.without_trait(some, "did=" + names), steps, meaning)
+        without = edits.without_steps(edits.without_trait(some, "did=" + names), steps, mapping)
         yield Facts(rows, kinds, kinds + _when(some, _newest(some, steps), asked), without)
 
 
 def _carts(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     if len(rows := np.flatnonzero(column(examples, "carts") > 0)):
-        some, carts = examples.take(rows), asked.question.meaning.carts
+        some, carts = examples.take(rows), asked.spec.mapping.carts
         without = with_columns(
             _without_events(some, carts, asked), carts=0, carts_week=0, carts_day=0, seconds_since_cart=np.nan
         )
@@ -107,7 +107,7 @@ def _carts(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 def _outcomes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     if len(rows := np.flatnonzero(column(examples, "purchases") > 0)):
         some, did = examples.take(rows), phrases.outcome(asked.outcome)
-        without = _without_events(some, (*asked.question.meaning.outcome_events, ORDER), asked)
+        without = _without_events(some, (*asked.spec.mapping.outcome_events, ORDER), asked)
         texts = did + _when(some, column(some, "seconds_since_purchase"), asked)
         yield Facts(rows, f"{did} before", texts, with_columns(without, purchases=0, seconds_since_purchase=np.nan))
 
@@ -134,12 +134,12 @@ def _categories(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     """Against having viewed only the last."""
     if len(rows := np.flatnonzero(column(examples, "page_views") >= 3)):
-        some, meaning = examples.take(rows), asked.question.meaning
-        views = edits.among(some, "step_events", meaning.views)
+        some, mapping = examples.take(rows), asked.spec.mapping
+        views = edits.among(some, "step_events", mapping.views)
         earlier = views & (edits.ages(some) > _newest(some, views)[list_owners(some, "step_ages")])
         counts = ("page_views", "page_views_week", "page_views_day", "pages")
         without = with_columns(
-            edits.without_steps(some, earlier, meaning), **{name: column(some, name).clip(0, 1) for name in counts}
+            edits.without_steps(some, earlier, mapping), **{name: column(some, name).clip(0, 1) for name in counts}
         )
         texts = _each("viewed {:,.0f} pages".format, column(some, "page_views"))
         yield Facts(rows, "viewed several pages", texts, without)
@@ -147,7 +147,7 @@ def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 
 def _minutes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     """Against having skimmed the same pages."""
-    longest = asked.question.gap.total_seconds()
+    longest = asked.spec.gap.total_seconds()
     steps = Steps.of(examples)
     minutes = np.bincount(steps.owners, steps.gaps * (steps.gaps <= longest)) // 60
     if len(rows := np.flatnonzero(minutes >= 2)):
@@ -178,7 +178,7 @@ def _visits(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 
 def _recency(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     """Against having done all the same half a look-back earlier."""
-    shift = asked.question.lookback_days * DAY / 2
+    shift = asked.spec.lookback_days * DAY / 2
     ordered_offline = _newest(examples, edits.among(examples, "step_events", (ORDER,))) <= column(
         examples, "seconds_since_event"
     )

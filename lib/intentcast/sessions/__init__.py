@@ -1,1 +1,1 @@
-"""From events to sessions, and from logins to people."""
+"""From events to sessions."""

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from intentcast.logs.kinds import is_page_view
-from intentcast.schemas import Meaning
+from intentcast.config.event_mapping import EventMapping
+from intentcast.sources.event_types import is_page_view
 from intentcast.spark import start_of
 
 SESSION_KEY = ("visitor_id", "given_session", "visit")
@@ -64,7 +64,7 @@ def session_id(started_at: Column) -> Column:
     return F.substring(F.sha2(F.concat_ws("|", *parts), 256), 1, 32)
 
 
-def sessions_of(activity: DataFrame, meaning: Meaning, gap: timedelta, zone: str) -> DataFrame:
+def sessions_of(activity: DataFrame, mapping: EventMapping, gap: timedelta, zone: str) -> DataFrame:
     """The columns of `SESSIONS`, with `day`, from the rows of `purchases.activity`.
 
     No session ends inside a stretch of the clock that is one gap long. So each visitor's events are first added up by
@@ -75,7 +75,7 @@ def sessions_of(activity: DataFrame, meaning: Meaning, gap: timedelta, zone: str
         F.min("time").alias("time"),
         F.max("time").alias("ended_at"),
         F.count("event").alias("event_count"),
-        F.count_if(is_page_view(meaning)).alias("page_views"),
+        F.count_if(is_page_view(mapping)).alias("page_views"),
         F.max("is_purchase").alias("purchased"),
     )
     return (

@@ -6,18 +6,20 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.recipe import Recipe
-from intentcast.logs.pages import page_name
+from intentcast.evaluation.time_split import time_split_of
+from intentcast.features.store import FeatureStore
 from intentcast.schemas import EXAMPLES, Target
+from intentcast.sources.pages import page_name
 from intentcast.steps.context import Run
 from intentcast.steps.features import sample_of
-from intentcast.steps.history import History
-from intentcast.training.bench import Bench
-from intentcast.training.periods import periods_of
-from intentcast.warehouse.change import Change
+from intentcast.storage.transaction import Transaction
+from intentcast.training.experiment import Experiment
 
 
-def set_up_bench(run: Run, change: Change, target: Target, recipe: Recipe, logged: list[date]) -> Bench:
-    periods = periods_of(target, logged, run.question, run.site.gate)
+def set_up_experiment(
+    run: Run, transaction: Transaction, target: Target, recipe: Recipe, logged: list[date]
+) -> Experiment:
+    split = time_split_of(target, logged, run.spec, run.site.gate)
 
     def in_section(examples: DataFrame) -> DataFrame:
         starts = [page_name(page) for page in recipe.section]
@@ -26,20 +28,22 @@ def set_up_bench(run: Run, change: Change, target: Target, recipe: Recipe, logge
         return examples.where(F.exists("step_pages", lambda page: F.array_max(F.array(*map(page.startswith, starts)))))
 
     if recipe.cut == "whole_session":
-        examples = change.spill(in_section(History(run, change, periods.last_day).whole_sessions(logged, recipe)))
+        examples = transaction.checkpoint(
+            in_section(FeatureStore(run, transaction, split.last_day).whole_sessions(logged, recipe))
+        )
     else:
-        examples = in_section(run.warehouse.read(run.spark, run.own(EXAMPLES[target]), periods.labelled))
+        examples = in_section(run.warehouse.read(run.spark, run.own(EXAMPLES[target]), split.labelled))
 
     def test_examples() -> DataFrame:
         """Of everyone, where the stored examples may be a sample."""
-        all_stored = target is Target.SESSION and all(one == 1 for one in sample_of(run, periods.test).shares.values())
+        all_stored = target is Target.SESSION and all(one == 1 for one in sample_of(run, split.test).shares.values())
         if all_stored or recipe.cut == "whole_session":
-            return examples.where(periods.is_test)
-        history = History(run, change, periods.last_day)
+            return examples.where(split.is_test)
+        store = FeatureStore(run, transaction, split.last_day)
         if target is Target.VISITOR:
-            cuts = history.labelled_visitors(periods.test)
+            cuts = store.labelled_visitors(split.test)
         else:
-            cuts = history.labelled_sessions(periods.test, logged).where(periods.is_test)
-        return in_section(history.examples(cuts, target, periods.test))
+            cuts = store.labelled_sessions(split.test, logged).where(split.is_test)
+        return in_section(store.examples(cuts, target, split.test))
 
-    return Bench(periods, examples, test_examples, run.question.meaning.views, change, run.site.fitting.command)
+    return Experiment(split, examples, test_examples, run.spec.mapping.views, transaction, run.site.fitting.command)

@@ -12,22 +12,22 @@ from zoneinfo import ZoneInfo
 from pyspark.sql import SparkSession
 
 from intentcast.cluster import settings_restored, start_spark
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.site import Site
 from intentcast.console import noise_to, say, working
 from intentcast.errors import UserError, listing
-from intentcast.features.question import Question
-from intentcast.logs.formats import meaning_of
 from intentcast.schemas import SEGMENTS, Table
 from intentcast.sensitive import without_passwords
-from intentcast.warehouse.catalog import register_tables
-from intentcast.warehouse.failures import failures_explained
-from intentcast.warehouse.lock import RUN_LOGS, writing
-from intentcast.warehouse.manifest import MANIFEST, Manifest
-from intentcast.warehouse.runs import RunRecord
-from intentcast.warehouse.store import FORMAT_VERSION, Warehouse
+from intentcast.sources.formats import event_mapping
+from intentcast.storage.catalog import register_tables
+from intentcast.storage.failures import failures_explained
+from intentcast.storage.lock import RUN_LOGS, writing
+from intentcast.storage.manifest import MANIFEST, Manifest
+from intentcast.storage.runs import RunRecord
+from intentcast.storage.warehouse import FORMAT_VERSION, Warehouse
 
 if TYPE_CHECKING:
-    from intentcast.tracking.registry import Registry
+    from intentcast.registry.registry import Registry
 
 
 def outcome_key(site: Site, name: str | None) -> str:
@@ -37,9 +37,9 @@ def outcome_key(site: Site, name: str | None) -> str:
     return name if name in site.outcomes and name else ""
 
 
-def question_of(site: Site, outcome: str = "") -> Question:
-    return Question(
-        meaning_of(site, outcome),
+def feature_spec(site: Site, outcome: str = "") -> FeatureSpec:
+    return FeatureSpec(
+        event_mapping(site, outcome),
         site.logs.timezone,
         site.sessions.gap_minutes,
         site.features.lookback_days,
@@ -92,14 +92,14 @@ class Run:
     @cached_property
     def registry(self) -> "Registry":
         # MLflow takes seconds to import, and `sessionize` does not need it.
-        from intentcast.tracking.registry import Registry
-        from intentcast.tracking.store import Store
+        from intentcast.registry.registry import Registry
+        from intentcast.registry.store import Store
 
         return Registry(Store(self.site.tracking, self.warehouse.root), self.warehouse.identity.id, self.outcome)
 
     @cached_property
-    def question(self) -> Question:
-        return question_of(self.site, self.outcome)
+    def spec(self) -> FeatureSpec:
+        return feature_spec(self.site, self.outcome)
 
     @property
     def today(self) -> date:
@@ -139,7 +139,7 @@ def running(site: Site, command: str, quiet: bool = False, rebuilding: bool = Fa
 
     A warehouse of an earlier format is migrated first, unless the command is `rebuilding` it, which repairs damage too.
     """
-    meaning_of(site)
+    event_mapping(site)
     warehouse = Warehouse(site.warehouse.path)
     settings = without_passwords(site.model_dump_json(exclude={"spark": {"properties"}, "fitting": True}))
     record = RunRecord(command=command, settings=settings)

@@ -6,31 +6,31 @@ from datetime import date
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.audiences import files, owed
-from intentcast.audiences.consent import with_answers
-from intentcast.audiences.contacts import normalised
-from intentcast.audiences.destinations import DESTINATIONS
-from intentcast.audiences.empty import why_empty
-from intentcast.audiences.files import Exports, Sent
-from intentcast.audiences.ledger import count_people, on_platforms, removals, row_for
-from intentcast.audiences.owed import Owed
-from intentcast.audiences.reach import NO_CUSTOMER, with_consent, without_shared
+from intentcast.activation import files, owed
+from intentcast.activation.consent import with_answers
+from intentcast.activation.contacts import normalised
+from intentcast.activation.destinations import DESTINATIONS
+from intentcast.activation.empty import why_empty
+from intentcast.activation.files import Exports, Sent
+from intentcast.activation.ledger import count_people, on_platforms, removals, row_for
+from intentcast.activation.logged_consent import logged_answers
+from intentcast.activation.owed import Owed
+from intentcast.activation.reach import NO_CUSTOMER, with_consent, without_shared
 from intentcast.console import say, show_table
 from intentcast.errors import UserError, listing, suggestion
-from intentcast.features.owners import with_owners
-from intentcast.logs.customers import read_contacts
+from intentcast.features.attribute_store import warn_if_no_id_matches
+from intentcast.features.store import FeatureStore
+from intentcast.identity.owners import with_owners
 from intentcast.schemas import EXPORTED, SEGMENTS
-from intentcast.steps.consent import logged_answers
+from intentcast.sources.customers import read_contacts
 from intentcast.steps.context import Run
-from intentcast.steps.customers import warn_if_no_id_matches
-from intentcast.steps.history import History
-from intentcast.warehouse.change import Change, changing
+from intentcast.storage.transaction import Transaction, begin_transaction
 
 
 def export(run: Run, day: date | None = None, to: Sequence[str] = (), segments: Sequence[str] = ()) -> list[Sent]:
     day = run.published(day)
-    with changing(run.warehouse) as change:
-        sent = stage_exports(run, change, History(run, change, day), day, to, segments)
+    with begin_transaction(run.warehouse) as transaction:
+        sent = stage_exports(run, transaction, FeatureStore(run, transaction, day), day, to, segments)
     # A night that exports has said this when it published them.
     if empty := {one.segment for one in sent if not (one.people or one.left_out)} & set(run.site.enabled_segments):
         run.warn(
@@ -41,7 +41,12 @@ def export(run: Run, day: date | None = None, to: Sequence[str] = (), segments: 
 
 
 def stage_exports(
-    run: Run, change: Change, history: History, day: date, to: Sequence[str] = (), segments: Sequence[str] = ()
+    run: Run,
+    transaction: Transaction,
+    store: FeatureStore,
+    day: date,
+    to: Sequence[str] = (),
+    segments: Sequence[str] = (),
 ) -> list[Sent]:
     site, record = run.site, run.warehouse.record(files.RECORD, Exports)
     to = list(dict.fromkeys(to or site.export.to or [name for name, one in DESTINATIONS.items() if one.suits(site)]))
@@ -49,10 +54,10 @@ def stage_exports(
     forgotten = run.warehouse.record(owed.RECORD, Owed)
     sent = _planned(run, day, to, segments, record, forgotten)
     with run.step(f"Exporting {day}"):
-        reached = _reached(run, change, history, day, to, wanted)
+        reached = _reached(run, transaction, store, day, to, wanted)
         by_destination = F.inline(F.array(*(row_for(site, name) for name in to)))
         rows = reached.select("day", "segment", "visitor_id", "person_id", "user_id", by_destination)
-        rows = change.spill(rows.where(files.of(sent)))
+        rows = transaction.checkpoint(rows.where(files.of(sent)))
         count_people(site, rows, sent)
         listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
         listed = listed.drop("left_out").withColumn("removed", F.lit(False))
@@ -64,7 +69,7 @@ def stage_exports(
         outdated = forgotten.advance(sent, record.sent)
         if (theirs := forgotten.rows(run.spark, sent)) is not None:
             earlier = earlier.unionByName(theirs.withColumn("forgotten", F.lit(True)))
-        ledger = change.spill(
+        ledger = transaction.checkpoint(
             listed.withColumn("forgotten", F.lit(False)).unionByName(removals(site, day, listed, earlier))
         )
         removed = ledger.where("removed").groupBy("destination", "segment").agg(F.count_distinct("key"))
@@ -73,13 +78,15 @@ def stage_exports(
             one.removed = counts.get(one.key, 0)
 
         others = run.warehouse.read(run.spark, EXPORTED, [day]).where(~files.of(sent))
-        change.write(EXPORTED, [day], ledger.where(~F.col("forgotten")).drop("forgotten").unionByName(others))
-        files.write_files(change, ledger, sent)
+        transaction.write(EXPORTED, [day], ledger.where(~F.col("forgotten")).drop("forgotten").unionByName(others))
+        files.write_files(transaction, ledger, sent)
         if outdated:
-            files.write_files(change, run.warehouse.read(run.spark, EXPORTED, {one.day for one in outdated}), outdated)
-        forgotten.stage(change)
+            files.write_files(
+                transaction, run.warehouse.read(run.spark, EXPORTED, {one.day for one in outdated}), outdated
+            )
+        forgotten.stage(transaction)
         record.sent = [one for one in record.sent if one.path() not in {new.path() for new in sent}] + sent
-        change.put(files.RECORD, record)
+        transaction.put(files.RECORD, record)
     _show(run, sent)
     _warn(run, sent)
     return sent
@@ -114,20 +121,22 @@ def _planned(
     return sent
 
 
-def _reached(run: Run, change: Change, history: History, day: date, to: list[str], segments: list[str]) -> DataFrame:
+def _reached(
+    run: Run, transaction: Transaction, store: FeatureStore, day: date, to: list[str], segments: list[str]
+) -> DataFrame:
     """The members, with their user and all that is known of their consent now, however old the night is."""
     site = run.site
-    everyone = with_owners(run.warehouse.read(run.spark, SEGMENTS, [day]), history.people, run.question.zone)
+    everyone = with_owners(run.warehouse.read(run.spark, SEGMENTS, [day]), store.people, run.spec.zone)
     everyone = everyone.withColumnRenamed("linked_user", "user_id")
     members = everyone.where(F.col("segment").isin([name for name in segments if name in site.enabled_segments]))
-    answers = change.spill(logged_answers(run, history.people))
+    answers = transaction.checkpoint(logged_answers(run, store.people))
 
     if site.customers is None:
         return with_consent(members, None, answers)
     contacts = read_contacts(run.spark, site)
     if any(DESTINATIONS[name].by_contact for name in to):
         # A buyer who was never seen on a device has an arm, but no link.
-        linked, unlinked = history.people.where(F.col("until").isNull()), everyone.where(F.col("visitor_id").isNull())
+        linked, unlinked = store.people.where(F.col("until").isNull()), everyone.where(F.col("visitor_id").isNull())
         users = linked.select("user_id", "person_id").union(unlinked.select("user_id", "person_id"))
         contacts = normalised(contacts, site.customers.phone_country).withColumn(
             "asked_as_customer", F.coalesce("consented_at", "refused_at").isNotNull()

@@ -8,17 +8,17 @@ from pydantic import BaseModel
 from pyspark.sql import functions as F
 
 from intentcast.console import say
-from intentcast.features.sampling import Sample
+from intentcast.features.attribute_store import attribute_digests
+from intentcast.features.sampling import CutSample
+from intentcast.features.store import FeatureStore, logs_begin
 from intentcast.features.visitor_cuts import labelled_days
+from intentcast.ingest.usable_days import usable_days
+from intentcast.purchases.tables import purchase_totals
 from intentcast.schemas import EXAMPLES, Target
 from intentcast.steps.context import Run
-from intentcast.steps.customers import attribute_digests
-from intentcast.steps.days import usable_days
-from intentcast.steps.history import History, logs_begin
-from intentcast.steps.purchases import purchase_totals
-from intentcast.steps.sessionize import take_in_late_rows
-from intentcast.warehouse.change import changing
-from intentcast.warehouse.manifest import DayCounts, Manifest
+from intentcast.steps.sessionize import ingest_late_rows
+from intentcast.storage.manifest import DayCounts, Manifest
+from intentcast.storage.transaction import begin_transaction
 
 # Bounds how much history one Spark job holds for a person.
 _DAYS_A_JOB = 90
@@ -34,7 +34,7 @@ class _Sources(BaseModel):
 
 def features(run: Run, targets: Iterable[Target] = Target) -> None:
     """Write the days of examples that are missing or out of date."""
-    take_in_late_rows(run)
+    ingest_late_rows(run)
     logged, manifest, record = usable_days(run), run.manifest(), f"{run.named('_examples')}.json"
     sources = run.warehouse.record(record, _Sources)
     for target in targets:
@@ -45,23 +45,23 @@ def features(run: Run, targets: Iterable[Target] = Target) -> None:
         ]
         if not stale and stored == set(digests):
             continue
-        with run.step(f"Building {target} examples") as progress, changing(run.warehouse) as change:
-            history = History(run, change, logged[-1])
+        with run.step(f"Building {target} examples") as progress, begin_transaction(run.warehouse) as transaction:
+            store = FeatureStore(run, transaction, logged[-1])
             for start in range(0, len(stale), _DAYS_A_JOB):
                 days = stale[start : start + _DAYS_A_JOB]
                 progress(f"{days[0]} to {days[-1]}")
                 if target is Target.VISITOR:
-                    cuts = history.labelled_visitors(days, sample_of(run, days))
+                    cuts = store.labelled_visitors(days, sample_of(run, days))
                 else:
-                    cuts = history.labelled_sessions(days, logged, sample_of(run, days))
-                change.write(table, days, history.examples(cuts, target, days).hint("rebalance", F.col("day")))
-            change.drop(table, stored - set(digests))
+                    cuts = store.labelled_sessions(days, logged, sample_of(run, days))
+                transaction.write(table, days, store.examples(cuts, target, days).hint("rebalance", F.col("day")))
+            transaction.drop(table, stored - set(digests))
             sources.digests[target] = digests
-            change.put(record, sources)
-            say(f"  {change.read(run.spark, table, digests).count():,} examples on {len(digests):,} days")
+            transaction.put(record, sources)
+            say(f"  {transaction.read(run.spark, table, digests).count():,} examples on {len(digests):,} days")
 
 
-def sample_of(run: Run, days: Iterable[date]) -> Sample:
+def sample_of(run: Run, days: Iterable[date]) -> CutSample:
     """Training takes only so many examples, so a large site's days store no more of the others than a smaller one's."""
     settings, counts = run.site.features, run.manifest().of(run.outcome).days
 
@@ -69,12 +69,12 @@ def sample_of(run: Run, days: Iterable[date]) -> Sample:
         enough = max(settings.sample_above, _EVENTS_A_PURCHASE * (day.purchases + day.orders))
         return min(1.0, enough / day.events)
 
-    return Sample({day: share(counts[day]) for day in days}, settings.idle_share)
+    return CutSample({day: share(counts[day]) for day in days}, settings.idle_share)
 
 
 def _digests(run: Run, manifest: Manifest, target: Target, logged: list[date]) -> dict[date, str]:
     """A day's examples depend on the settings, and on every day up to the end of their labels."""
-    site, question = run.site, run.question
+    site, spec = run.site, run.spec
     parts: dict[date, list[int]] = {}
     for entry in manifest.files.values():
         for day, part in entry.taken.items():
@@ -82,12 +82,12 @@ def _digests(run: Run, manifest: Manifest, target: Target, logged: list[date]) -
 
     customers = attribute_digests(run, manifest.dated(logged[-1]))
     bought = purchase_totals(run).days
-    so_far = sha256(f"{question} {site.features} {manifest.built_with} {logs_begin(run, logged[-1])}".encode())
+    so_far = sha256(f"{spec} {site.features} {manifest.built_with} {logs_begin(run, logged[-1])}".encode())
     up_to = {}
     for day in manifest.dated(logged[-1]):
         so_far.update(f"{day} {sum(parts.get(day, []))} {day in logged} {customers[day]} {bought.get(day)}".encode())
         up_to[day] = so_far.hexdigest()[:16]
 
     if target is Target.VISITOR:
-        return {day: up_to[day + timedelta(days=question.horizon_days)] for day in labelled_days(logged, question)}
+        return {day: up_to[day + timedelta(days=spec.horizon_days)] for day in labelled_days(logged, spec)}
     return {day: up_to[max(other for other in up_to if other <= day + timedelta(days=2))] for day in logged}

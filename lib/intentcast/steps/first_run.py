@@ -4,17 +4,17 @@ import shlex
 from datetime import date, timedelta
 
 from intentcast.console import say
-from intentcast.logs.health import check_day, real_days
+from intentcast.ingest.feed_checks import check_day, real_days
+from intentcast.ingest.usable_days import usable_days
 from intentcast.models.kinds import resolved
+from intentcast.registry.store import is_local
 from intentcast.schemas import SEGMENTS, Target
 from intentcast.steps.context import Run
-from intentcast.steps.days import usable_days
 from intentcast.steps.nightly import check_feed
 from intentcast.steps.publish import check_is_kept, exported_to, publish
 from intentcast.steps.sessionize import sessionize
 from intentcast.steps.train import train_outcomes
-from intentcast.tracking.store import is_local
-from intentcast.warehouse.store import day_folder
+from intentcast.storage.warehouse import day_folder
 
 
 def first_run(run: Run, until: date | None = None, accept: bool = False, force: bool = False) -> None:
@@ -54,6 +54,6 @@ def _day_to_publish(run: Run, until: date | None, accept: bool) -> date:
     if newest != sound:
         stops = " ".join(check_day(manifest, newest, run.site.nightly, 1).stops)
         run.warn(f"Publishing {sound}, because {newest} looks incomplete. {stops} Add --accept to publish it.")
-    for text in check_day(manifest, sound, run.site.nightly, run.question.lookback_days).warnings:
+    for text in check_day(manifest, sound, run.site.nightly, run.spec.lookback_days).warnings:
         run.warn(text)
     return sound

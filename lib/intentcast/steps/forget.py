@@ -8,21 +8,20 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.audiences import files, owed
-from intentcast.audiences.consent import CONSENT
-from intentcast.audiences.contacts import address
-from intentcast.audiences.destinations import DESTINATIONS
-from intentcast.audiences.owed import Owed, Removal
+from intentcast.activation import files, owed
+from intentcast.activation.consent import CONSENT
+from intentcast.activation.contacts import address
+from intentcast.activation.destinations import DESTINATIONS
+from intentcast.activation.owed import Owed, Removal
 from intentcast.console import say, show_table
 from intentcast.errors import UserError
-from intentcast.features.deliveries import ATTRIBUTES
-from intentcast.logs import forgotten
-from intentcast.logs.cleaning import tidy, user_id_of
-from intentcast.logs.customers import read_contacts
-from intentcast.logs.forgotten import Eraser, Forgotten
-from intentcast.logs.masking import private_id
-from intentcast.logs.owner import WITHOUT_DEVICE
-from intentcast.logs.stored import as_judged, unpacked
+from intentcast.features.attribute_versions import ATTRIBUTES
+from intentcast.identity.guests import guest_links, sole_orders
+from intentcast.identity.person import Person, find_person
+from intentcast.ingest.intake import stage_events
+from intentcast.ingest.stored import as_judged, unpacked
+from intentcast.privacy import forgotten
+from intentcast.privacy.forgotten import Eraser, Forgotten
 from intentcast.schemas import (
     BY_OUTCOME,
     ENTRIES,
@@ -36,16 +35,17 @@ from intentcast.schemas import (
     WAITING,
     Table,
 )
-from intentcast.sessions.guests import guest_links, sole_orders
-from intentcast.sessions.person import Person, find_person
+from intentcast.sources.cleaning import tidy, user_id_of
+from intentcast.sources.customers import read_contacts
+from intentcast.sources.masking import private_id
+from intentcast.sources.owner import WITHOUT_DEVICE
 from intentcast.spark import union
 from intentcast.steps.context import Run
-from intentcast.steps.intake import stage_judged
 from intentcast.steps.sessionize import check_settings
 from intentcast.steps.summarise import summarise_days
-from intentcast.warehouse.change import Change, changing
-from intentcast.warehouse.erasure import EXPECTED
-from intentcast.warehouse.manifest import MANIFEST
+from intentcast.storage.forgotten_record import EXPECTED
+from intentcast.storage.manifest import MANIFEST
+from intentcast.storage.transaction import Transaction, begin_transaction
 
 MOST_IDS = 10_000
 
@@ -65,12 +65,12 @@ def forget(
         raise UserError(f"{warehouse.root} holds no logs.\nCheck -c, or start with `intentcast sessionize`.")
     check_settings(run.site, manifest)
 
-    with run.step("Looking for their rows"), changing(warehouse) as change:
+    with run.step("Looking for their rows"), begin_transaction(warehouse) as transaction:
         customers, strangers, guesses = _users_at(run, emails)
         buyers = _buyers_among(run, visitors)
         named = strangers | _stored_ids(run, [*users, *buyers.values()], user_id_of)
         devices = _stored_ids(run, set(visitors) - set(buyers), tidy)
-        person, eraser = _identify(run, change, named | customers | guesses, devices)
+        person, eraser = _identify(run, transaction, named | customers | guesses, devices)
         found = {table: _by_day(_logged(run, table).where(eraser.is_theirs())) for table in (EVENTS, REJECTED, WAITING)}
         derived = {
             table: _by_day(warehouse.read(run.spark, table).where(person.is_in(table)))
@@ -93,17 +93,17 @@ def forget(
         uploaded = _uploaded(run, person, record) if derived.get(EXPORTED) else []
 
         if not dry_run:
-            _erase_logged(run, change, eraser, found)
+            _erase_logged(run, transaction, eraser, found)
             if remembered[ORDER_EVENTS]:
-                change.write(ORDER_EVENTS, [UNDATED], _remembered_orders(run).where(~eraser.is_theirs()))
-            summarise_days(run, change, manifest, {*found[EVENTS], *found[REJECTED]})
+                transaction.write(ORDER_EVENTS, [UNDATED], _remembered_orders(run).where(~eraser.is_theirs()))
+            summarise_days(run, transaction, manifest, {*found[EVENTS], *found[REJECTED]})
             for table, days in derived.items():
                 if days:
-                    change.write(table, days, warehouse.read(run.spark, table, days).where(~person.is_in(table)))
-            _erase_exported(run, change, record, derived.get(EXPORTED, {}), uploaded)
-            change.put(MANIFEST, manifest)
-            change.put(forgotten.RECORD, known.forgotten | eraser.forgotten)
-            change.file(EXPECTED).touch()
+                    transaction.write(table, days, warehouse.read(run.spark, table, days).where(~person.is_in(table)))
+            _erase_exported(run, transaction, record, derived.get(EXPORTED, {}), uploaded)
+            transaction.put(MANIFEST, manifest)
+            transaction.put(forgotten.RECORD, known.forgotten | eraser.forgotten)
+            transaction.file(EXPECTED).touch()
 
     if unknown:
         run.warn(f"{unknown:,} of the ids are in no log. Check them, and whether each is a user's or a visitor's.")
@@ -111,7 +111,7 @@ def forget(
     return counts
 
 
-def _identify(run: Run, change: Change, users: set[str], devices: set[str]) -> tuple[Person, Eraser]:
+def _identify(run: Run, transaction: Transaction, users: set[str], devices: set[str]) -> tuple[Person, Eraser]:
     """Follow the given ids through logins, and through the orders that guests placed."""
 
     def read(tables: tuple[Table, ...], *columns: str) -> DataFrame:
@@ -120,8 +120,8 @@ def _identify(run: Run, change: Change, users: set[str], devices: set[str]) -> t
 
     logins = read((LOGINS, REJECTED, WAITING))
     copies = read((EVENTS, REJECTED, WAITING), "order_id", "event", "offline", "time", "value")
-    copies = change.spill(copies.where(F.col("order_id").isNotNull()))
-    links = change.spill(logins.dropna().distinct().unionByName(guest_links(copies, logins)))
+    copies = transaction.checkpoint(copies.where(F.col("order_id").isNotNull()))
+    links = transaction.checkpoint(logins.dropna().distinct().unionByName(guest_links(copies, logins)))
     person = find_person(links, users, devices)
     eraser = Eraser(Forgotten(), run.warehouse.identity.hash_key).adding(
         user_ids=person.users, devices=person.devices, shared=person.shared
@@ -191,14 +191,14 @@ def _unknown(run: Run, users: set[str], devices: set[str], found: dict[Table, di
     return len(users) + len(devices) - sum(seen.collect()[0])
 
 
-def _erase_logged(run: Run, change: Change, eraser: Eraser, found: dict[Table, dict[date, int]]) -> None:
+def _erase_logged(run: Run, transaction: Transaction, eraser: Eraser, found: dict[Table, dict[date, int]]) -> None:
     def read(table: Table, days: Collection[date]) -> DataFrame:
         return run.warehouse.read(run.spark, table, days)
 
     if days := {*found[EVENTS], *found[REJECTED]}:
-        stage_judged(change, days, eraser.erase(as_judged(read(EVENTS, days), read(REJECTED, days))))
+        stage_events(transaction, days, eraser.erase(as_judged(read(EVENTS, days), read(REJECTED, days))))
     if found[WAITING]:
-        change.write(WAITING, found[WAITING], eraser.erase(read(WAITING, found[WAITING])))
+        transaction.write(WAITING, found[WAITING], eraser.erase(read(WAITING, found[WAITING])))
 
 
 def _uploaded(run: Run, person: Person, record: files.Exports) -> list[Removal]:
@@ -214,15 +214,15 @@ def _uploaded(run: Run, person: Person, record: files.Exports) -> list[Removal]:
 
 
 def _erase_exported(
-    run: Run, change: Change, record: files.Exports, days: Collection[date], uploaded: list[Removal]
+    run: Run, transaction: Transaction, record: files.Exports, days: Collection[date], uploaded: list[Removal]
 ) -> None:
     if not (rewritten := [one for one in record.sent if one.day in days]):
         return
-    files.write_files(change, change.read(run.spark, EXPORTED, days), rewritten)
+    files.write_files(transaction, transaction.read(run.spark, EXPORTED, days), rewritten)
     # The files lose the rows of those forgotten earlier too, and may not have been uploaded yet.
     earlier = run.warehouse.record(owed.RECORD, Owed).removals
     pending = [one.model_copy(update={"day": None}) if one.is_in(rewritten) else one for one in earlier]
-    Owed(removals=pending + uploaded).stage(change)
+    Owed(removals=pending + uploaded).stage(transaction)
 
 
 def _show(person: Person, counts: dict[str, int], uploaded: list[Removal], dry_run: bool) -> None:

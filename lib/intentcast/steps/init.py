@@ -10,20 +10,20 @@ from zoneinfo import available_timezones
 from pyspark.sql import DataFrame
 
 from intentcast.cluster import start_spark
+from intentcast.config.event_mapping import EventMapping
 from intentcast.config.site import Site
 from intentcast.config.sources import zone_suggestion
 from intentcast.config.write import site_toml
 from intentcast.console import say
 from intentcast.errors import UserError, listing
-from intentcast.logs.cleaning import clean
-from intentcast.logs.files import LogFile, list_files
-from intentcast.logs.formats import format_of
-from intentcast.logs.formats.access_log import hides_its_clients
-from intentcast.logs.looking.detection import detect
-from intentcast.logs.looking.guessing import guess_meaning
-from intentcast.logs.looking.survey import Readiness, Survey, readiness, survey, surveyed
-from intentcast.logs.orders import read_orders
-from intentcast.schemas import Meaning
+from intentcast.ingest.discovery.detection import detect
+from intentcast.ingest.discovery.guessing import guess_event_mapping
+from intentcast.ingest.discovery.survey import Readiness, Survey, readiness, survey, surveyed
+from intentcast.sources.cleaning import clean
+from intentcast.sources.files import LogFile, list_files
+from intentcast.sources.formats import format_of
+from intentcast.sources.formats.access_log import hides_its_clients
+from intentcast.sources.orders import read_orders
 from intentcast.spark import union
 
 _ONE_ADDRESS = (
@@ -52,19 +52,19 @@ def init(
     rows = _rows(site).persist()
     try:
         found = survey(rows)
-        meaning = guess_meaning(found.events, format_of(site).meaning)
-        outcome = list(meaning.outcome_events)
+        mapping = guess_event_mapping(found.events, format_of(site).mapping)
+        outcome = list(mapping.outcome_events)
         models = readiness(rows, outcome, found.longest_run[-1], site) if found.days else []
     finally:
         rows.unpersist()
 
-    _write(config, _settings(sources, site, meaning, folder))
+    _write(config, _settings(sources, site, mapping, folder))
     _say_sources(sources, site, assumed_zone=timezone is None)
     _say_counts(found)
     if site.logs.format == "access_log" and all(map(hides_its_clients, _log_files(site))):
         _line("Warning", _ONE_ADDRESS)
-    _say_meaning(meaning, site)
-    _say_readiness(models, found, site, meaning)
+    _say_mapping(mapping, site)
+    _say_readiness(models, found, site, mapping)
     say(f"\nWrote {config}. Check it, and then: intentcast run -c {config}")
 
 
@@ -97,7 +97,7 @@ def _rows(site: Site) -> DataFrame:
 
 
 def _settings(
-    sources: Mapping[str, dict[str, Any]], site: Site, meaning: Meaning, folder: Path
+    sources: Mapping[str, dict[str, Any]], site: Site, mapping: EventMapping, folder: Path
 ) -> dict[str, dict[str, Any]]:
     settings = {
         name: source | {"path": source["path"] if "://" in source["path"] else os.path.relpath(source["path"], folder)}
@@ -106,7 +106,7 @@ def _settings(
     if site.customers:
         settings["customers"]["attributes"] = []
     # A tracker's own names stay, since some may not have occurred yet. A table has only what was seen.
-    own = Meaning((), (), ()) if site.logs.format == "table" else format_of(site).meaning
+    own = EventMapping((), (), ()) if site.logs.format == "table" else format_of(site).mapping
 
     def names(usual: tuple[str, ...], seen: tuple[str, ...]) -> list[str]:
         return list(dict.fromkeys(usual + seen))
@@ -114,13 +114,13 @@ def _settings(
     return settings | {
         "warehouse": {"path": "warehouse/"},
         "events": {
-            "page_view": names(own.page_views, meaning.page_views) or None,
-            "cart": names(own.carts, meaning.carts) or None,
-            "screen_view": names(own.screen_views, meaning.screen_views) if meaning.screen_views else None,
-            "ping": names(own.pings, meaning.pings) if meaning.pings else None,
-            "refund": names(own.refunds, meaning.refunds) if meaning.refunds else None,
+            "page_view": names(own.page_views, mapping.page_views) or None,
+            "cart": names(own.carts, mapping.carts) or None,
+            "screen_view": names(own.screen_views, mapping.screen_views) if mapping.screen_views else None,
+            "ping": names(own.pings, mapping.pings) if mapping.pings else None,
+            "refund": names(own.refunds, mapping.refunds) if mapping.refunds else None,
         },
-        "outcome": {"events": names(own.outcome_events, meaning.outcome_events)},
+        "outcome": {"events": names(own.outcome_events, mapping.outcome_events)},
         "sessions": {"gap_minutes": site.sessions.gap_minutes, "bots": site.sessions.bots},
     }
 
@@ -167,19 +167,19 @@ def _say_counts(found: Survey) -> None:
     _line("Rejected rows", f"{rejected:,}{reasons}, before duplicates and bots")
 
 
-def _say_meaning(meaning: Meaning, site: Site) -> None:
-    outcome = [*meaning.outcome_events, *(["the orders file"] if site.orders else [])]
-    _line("Page views", listing(meaning.views) or "none found. Name them as page_view under [events].")
-    _line("Carts", listing(meaning.carts) or "none found. If there are any, name them as cart under [events].")
+def _say_mapping(mapping: EventMapping, site: Site) -> None:
+    outcome = [*mapping.outcome_events, *(["the orders file"] if site.orders else [])]
+    _line("Page views", listing(mapping.views) or "none found. Name them as page_view under [events].")
+    _line("Carts", listing(mapping.carts) or "none found. If there are any, name them as cart under [events].")
     _line("Outcome", listing(outcome) or "none found. Name its events or pages under [outcome].")
 
 
-def _say_readiness(models: list[Readiness], found: Survey, site: Site, meaning: Meaning) -> None:
+def _say_readiness(models: list[Readiness], found: Survey, site: Site, mapping: EventMapping) -> None:
     say()
     if not found.accepted:
         say("No row can be used. Check the columns and time_format under [logs].")
         return
-    if not meaning.views or not (meaning.outcome_events or found.orders):
+    if not mapping.views or not (mapping.outcome_events or found.orders):
         say("Nothing can be trained or published without page views and an outcome.")
         return
     for model in models:

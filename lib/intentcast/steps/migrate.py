@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from pyspark.sql import functions as F
 
-from intentcast.logs.cleaning import order_id_of, user_id_of
-from intentcast.logs.formats import meanings_of
 from intentcast.schemas import EVENTS, LOGINS, UNDATED, WAITING, Table
+from intentcast.sources.cleaning import order_id_of, user_id_of
+from intentcast.sources.formats import event_mappings
 from intentcast.steps.context import Run
 from intentcast.steps.summarise import summarise_days
-from intentcast.warehouse.change import Change, changing
-from intentcast.warehouse.integrity import damage
-from intentcast.warehouse.manifest import MANIFEST, Manifest
-from intentcast.warehouse.store import FORMAT_VERSION, IDENTITY, day_folder
+from intentcast.storage.integrity import damage
+from intentcast.storage.manifest import MANIFEST, Manifest
+from intentcast.storage.transaction import Transaction, begin_transaction
+from intentcast.storage.warehouse import FORMAT_VERSION, IDENTITY, day_folder
 
 _SPELLINGS = {"user_id": user_id_of, "order_id": order_id_of}
 
@@ -20,27 +20,30 @@ _SPELLINGS = {"user_id": user_id_of, "order_id": order_id_of}
 def migrate(run: Run) -> None:
     """Derive the new tables from the stored events, in one transaction. The raw logs are not needed."""
     manifest = run.manifest()
-    with run.step(f"Upgrading the warehouse to format {FORMAT_VERSION}"), changing(run.warehouse) as change:
+    with (
+        run.step(f"Upgrading the warehouse to format {FORMAT_VERSION}"),
+        begin_transaction(run.warehouse) as transaction,
+    ):
         if manifest.days:
             as_built = _as_built(run, manifest)
             for table in (EVENTS, WAITING):
-                _respell_ids(run, change, table)
+                _respell_ids(run, transaction, table)
             written = {day: counts.accepted for day, counts in manifest.days.items()}
-            summarise_days(as_built, change, manifest, set(manifest.days))
+            summarise_days(as_built, transaction, manifest, set(manifest.days))
             # Format 1 has no list of a day's files, so only the counts can tell that one was deleted.
             if damaged := [day for day in written if manifest.days[day].accepted != written[day]]:
                 raise damage(run.warehouse.root / day_folder(EVENTS, min(damaged)), "has lost or gained rows")
-            manifest.meaning = str(meanings_of(run.site))
-            change.put(MANIFEST, manifest)
-        stage_current_format(run, change)
+            manifest.mapping = str(event_mappings(run.site))
+            transaction.put(MANIFEST, manifest)
+        stage_current_format(run, transaction)
 
 
-def stage_current_format(run: Run, change: Change) -> None:
+def stage_current_format(run: Run, transaction: Transaction) -> None:
     """Finish the upgrade, in a transaction that derives all days anew. It does nothing to a current warehouse."""
     if (identity := run.warehouse.identity).format_version < FORMAT_VERSION:
         if UNDATED in run.warehouse.days_with_rows(LOGINS):
-            _respell_carried_logins(run, change)
-        change.put(IDENTITY, identity.model_copy(update={"format_version": FORMAT_VERSION}))
+            _respell_carried_logins(run, transaction)
+        transaction.put(IDENTITY, identity.model_copy(update={"format_version": FORMAT_VERSION}))
 
 
 def _as_built(run: Run, manifest: Manifest) -> Run:
@@ -51,17 +54,17 @@ def _as_built(run: Run, manifest: Manifest) -> Run:
     return replace(run, site=site.model_copy(update={"logs": logs, "sessions": sessions}))
 
 
-def _respell_ids(run: Run, change: Change, table: Table) -> None:
+def _respell_ids(run: Run, transaction: Transaction, table: Table) -> None:
     """Rewrite the days that hold an id such as `4711.0`, which would not join the `4711` of later days."""
     respelt = {name: spelling(F.col(name)) for name, spelling in _SPELLINGS.items()}
     differs = ~F.struct(*respelt).eqNullSafe(F.struct(*(column.alias(name) for name, column in respelt.items())))
     found = run.warehouse.read(run.spark, table).where(differs).select("day").distinct().collect()
     if days := {row.day for row in found}:
-        change.write(table, days, run.warehouse.read(run.spark, table, days).withColumns(respelt))
+        transaction.write(table, days, run.warehouse.read(run.spark, table, days).withColumns(respelt))
 
 
-def _respell_carried_logins(run: Run, change: Change) -> None:
+def _respell_carried_logins(run: Run, transaction: Transaction) -> None:
     """The events of these logins were dropped by `keep_days`, so they cannot be derived again."""
     logins = run.warehouse.read(run.spark, LOGINS, [UNDATED]).withColumn("user_id", user_id_of(F.col("user_id")))
     firsts = logins.dropna().groupBy("visitor_id", "user_id", "day").agg(F.min("time").alias("time"))
-    change.write(LOGINS, [UNDATED], firsts)
+    transaction.write(LOGINS, [UNDATED], firsts)

@@ -4,27 +4,27 @@ from datetime import date
 
 from intentcast.console import say, show_table
 from intentcast.errors import RetrainingNeeded, listing
-from intentcast.monitoring import summary
+from intentcast.features.store import FeatureStore
 from intentcast.monitoring.findings import Findings
-from intentcast.reports.page import Table
+from intentcast.monitoring.observe import observe, read_nights
+from intentcast.registry.store import TrackedRun
+from intentcast.reporting import monitor_tables as summary
+from intentcast.reporting.page import TextTable
 from intentcast.steps.context import Run
-from intentcast.steps.history import History
-from intentcast.steps.observe import observe, read_nights
-from intentcast.tracking.store import Logged
-from intentcast.warehouse.change import changing
+from intentcast.storage.transaction import begin_transaction
 
 
 def monitor(run: Run, day: date | None = None) -> dict[str, Findings]:
     day = run.published(day)
-    with run.step(f"Looking back from {day}"), changing(run.warehouse) as change:
-        found = observe(run, change, History(run, change, day), read_nights(run, day), each_night=True)
+    with run.step(f"Looking back from {day}"), begin_transaction(run.warehouse) as transaction:
+        found = observe(run, transaction, FeatureStore(run, transaction, day), read_nights(run, day), each_night=True)
 
     alarms = []
     for name, one in run.outcomes.items():
         findings = found[name]
         _show(one, findings)
         run.registry.store.log(
-            Logged(
+            TrackedRun(
                 f"monitor {name} {day}",
                 tags={"monitor": name, "day": str(day), "alarms": " ".join(findings.alarms()) or "None."},
                 settings=run.site.monitor.model_dump() | {"version": findings.served.version},
@@ -40,13 +40,13 @@ def monitor(run: Run, day: date | None = None) -> dict[str, Findings]:
 
 
 def _show(run: Run, findings: Findings) -> None:
-    def table(shown: Table) -> None:
+    def table(shown: TextTable) -> None:
         if shown.rows:
             show_table(shown.header, shown.rows)
 
-    served, horizon = findings.served, run.question.horizon_days
+    served, horizon = findings.served, run.spec.horizon_days
     say(f"\nScores{run.suffix} beside what happened in the next {horizon} days", "bold")
-    if findings.hindsight:
+    if findings.live_accuracy:
         table(summary.accuracy_table(findings))
     else:
         say(f"No recent night has all of its {horizon} days in the logs yet.")

@@ -6,16 +6,16 @@ from datetime import date, timedelta
 from pyspark.sql import DataFrame
 
 from intentcast.errors import UserError, listing
-from intentcast.logs.census import unreadable_example
-from intentcast.logs.health import check_day
+from intentcast.ingest.feed_checks import check_day
+from intentcast.ingest.file_stats import unreadable_example
+from intentcast.ingest.intake import present_files
+from intentcast.ingest.usable_days import usable_days
 from intentcast.schemas import REJECTED, UNDATED, Target
 from intentcast.steps.context import Run
-from intentcast.steps.days import usable_days
-from intentcast.steps.intake import present_files
 from intentcast.steps.publish import check_is_kept, check_not_exported, publish
 from intentcast.steps.sessionize import update_days
-from intentcast.warehouse.change import changing
-from intentcast.warehouse.manifest import FileEntry, Manifest
+from intentcast.storage.manifest import FileEntry, Manifest
+from intentcast.storage.transaction import begin_transaction
 
 
 def nightly(
@@ -34,14 +34,14 @@ def nightly(
             check_not_exported(run, night)
     for night in nights:
         earlier_warnings = len(run.record.warnings)
-        take_in_night(run, night, accept)
+        ingest_night(run, night, accept)
         for one in run.outcomes.values():
             if any(one.registry.champion(target) is None for target in Target):
                 usable_days(one, night)
         publish(run, night, earlier_warnings)
 
 
-def take_in_night(run: Run, day: date, accept: bool = False) -> None:
+def ingest_night(run: Run, day: date, accept: bool = False) -> None:
     """A night that is stopped keeps nothing, so a bad file can simply be replaced or removed."""
     manifest, present = run.manifest(), present_files(run)
     built, oldest = set(manifest.days), day - timedelta(days=run.site.nightly.late_days)
@@ -51,9 +51,9 @@ def take_in_night(run: Run, day: date, accept: bool = False) -> None:
         has_left_its_table = bool(file.delta_table) and not file.holds
         return other <= day and (other >= oldest or other not in built or has_left_its_table)
 
-    with run.step(f"Reading the logs for {day}") as progress, changing(run.warehouse) as change:
-        intake = update_days(run, change, manifest, present, wanted, progress)
-        check_feed(run, manifest, day, accept, change.read, intake.loose_rows)
+    with run.step(f"Reading the logs for {day}") as progress, begin_transaction(run.warehouse) as transaction:
+        intake = update_days(run, transaction, manifest, present, wanted, progress)
+        check_feed(run, manifest, day, accept, transaction.read, intake.loose_rows)
 
     if late := {other: rows for other, rows in sorted(intake.waiting.items()) if other < oldest}:
         run.warn(
@@ -67,7 +67,7 @@ def check_feed(
     run: Run, manifest: Manifest, day: date, accept: bool, read: Callable[..., DataFrame], loose_rows: int = 0
 ) -> None:
     """`read` gives the tables as `manifest` describes them, whether they are committed or still staged."""
-    health = check_day(manifest, day, run.site.nightly, run.question.lookback_days, loose_rows)
+    health = check_day(manifest, day, run.site.nightly, run.spec.lookback_days, loose_rows)
     if health.stops and not accept:
         # A stopped night keeps no rejected rows to look at, so the message gives a place to start.
         if health.too_unreadable:

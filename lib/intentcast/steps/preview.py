@@ -2,17 +2,17 @@
 
 from datetime import date
 
-from intentcast.audiences.sizes import Size, overlaps
-from intentcast.audiences.wording import described
 from intentcast.console import say
 from intentcast.errors import UserError
-from intentcast.monitoring.summary import percent
+from intentcast.ingest.usable_days import usable_days
+from intentcast.reporting.monitor_tables import percent
 from intentcast.schemas import Target
+from intentcast.segments.sizes import Size, overlaps
+from intentcast.segments.wording import described
 from intentcast.steps.context import Run
-from intentcast.steps.days import usable_days
 from intentcast.steps.scores import champions, score_day
 from intentcast.steps.sizes import measure, show_sizes
-from intentcast.warehouse.change import changing
+from intentcast.storage.transaction import begin_transaction
 
 
 def preview(run: Run, day: date | None = None) -> tuple[dict[str, Size], dict[tuple[str, str], int]]:
@@ -26,8 +26,8 @@ def preview(run: Run, day: date | None = None) -> tuple[dict[str, Size], dict[tu
             raise UserError(f"There is no model{one.suffix} yet.\nMake one with `intentcast train`.")
 
     versions = champions(run, day)
-    with run.step(f"Scoring {day}") as progress, changing(run.warehouse) as change:
-        scored = score_day(run, change, day, versions, progress)
+    with run.step(f"Scoring {day}") as progress, begin_transaction(run.warehouse) as transaction:
+        scored = score_day(run, transaction, day, versions, progress)
         found, shared = measure(run, day, scored, scored.members), overlaps(scored.members)
 
     show_sizes(run, f"Segments as they would be for {day}", versions, found)

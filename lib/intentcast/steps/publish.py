@@ -5,27 +5,27 @@ from datetime import date, timedelta
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.audiences import files
-from intentcast.audiences.arms import split_of
-from intentcast.audiences.sizes import add_commonest
-from intentcast.audiences.wording import described
+from intentcast.activation import files
 from intentcast.console import say
 from intentcast.errors import UserError, listing
+from intentcast.features.store import FeatureStore
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.drift import profile
 from intentcast.monitoring.night import Night, Served, night_file
 from intentcast.schemas import SEGMENTS, SESSION_SCORES, VISITOR_SCORES, Target
 from intentcast.scoring.facts import Asked
 from intentcast.scoring.reasons import with_reasons
+from intentcast.segments.arms import split_of
+from intentcast.segments.sizes import add_commonest
+from intentcast.segments.wording import described
 from intentcast.spark import union
 from intentcast.steps.context import Run
 from intentcast.steps.export import stage_exports
-from intentcast.steps.history import History
 from intentcast.steps.report import stage_report
 from intentcast.steps.retention import drop_old_days
 from intentcast.steps.scores import Scored, Scores, champions, score_day
 from intentcast.steps.sizes import measure, show_sizes
-from intentcast.warehouse.change import Change, changing
+from intentcast.storage.transaction import Transaction, begin_transaction
 
 
 def check_is_kept(run: Run, day: date) -> None:
@@ -51,17 +51,17 @@ def exported_to(run: Run, day: date) -> list[str]:
 def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
     """The run's warnings from `earlier_warnings` on are this night's, and go into its report."""
     versions, split = champions(run, day), split_of(run.site.segments)
-    with run.step(f"Scoring {day}") as progress, changing(run.warehouse) as change:
-        scored = score_day(run, change, day, versions, progress)
+    with run.step(f"Scoring {day}") as progress, begin_transaction(run.warehouse) as transaction:
+        scored = score_day(run, transaction, day, versions, progress)
         for name, one in run.outcomes.items():
-            _write_scores(one, change, day, scored.outcomes[name], scored.chosen.people)
+            _write_scores(one, transaction, day, scored.outcomes[name], scored.chosen.people)
 
         progress("Reasons")
-        members = change.spill(_with_reasons(run, day, scored))
+        members = transaction.checkpoint(_with_reasons(run, day, scored))
         by_device = members.withColumns(
             {"visitor_id": F.explode("listed_devices"), "split": F.lit(split), "day": F.lit(day)}
         )
-        change.write(SEGMENTS, [day], by_device)
+        transaction.write(SEGMENTS, [day], by_device)
 
         night = Night(
             split=split,
@@ -70,17 +70,17 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
             served={n: _served(s) for n, s in scored.outcomes.items()},
         )
         add_commonest(night.sizes, members)
-        change.put(night_file(day), night)
+        transaction.put(night_file(day), night)
 
     try:
-        with changing(run.warehouse) as change:
-            history = History(run, change, day)
-            sent = stage_exports(run, change, history, day) if run.site.export.nightly else []
-            report = stage_report(run, change, history, day, sent, run.record.warnings[earlier_warnings:])
+        with begin_transaction(run.warehouse) as transaction:
+            store = FeatureStore(run, transaction, day)
+            sent = stage_exports(run, transaction, store, day) if run.site.export.nightly else []
+            report = stage_report(run, transaction, store, day, sent, run.record.warnings[earlier_warnings:])
     except UserError as error:
-        with changing(run.warehouse) as change:
+        with begin_transaction(run.warehouse) as transaction:
             warnings = [*run.record.warnings[earlier_warnings:], f"No export: {error}"]
-            stage_report(run, change, History(run, change, day), day, [], warnings)
+            stage_report(run, transaction, FeatureStore(run, transaction, day), day, [], warnings)
         raise UserError(f"{day} was published but not exported. {error}") from error
     finally:
         drop_old_days(run, day)
@@ -89,10 +89,10 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> None:
     say(f"The morning report: {run.warehouse.root / report}")
 
 
-def _write_scores(run: Run, change: Change, day: date, scores: Scores, people: DataFrame) -> None:
+def _write_scores(run: Run, transaction: Transaction, day: date, scores: Scores, people: DataFrame) -> None:
     sessions = scores.examples[Target.SESSION].where(F.col("day") == day)
     number = F.lit(scores.versions[Target.SESSION].number)
-    change.write(run.own(SESSION_SCORES), [day], sessions.withColumn("model_version", number))
+    transaction.write(run.own(SESSION_SCORES), [day], sessions.withColumn("model_version", number))
 
     version = scores.versions[Target.VISITOR]
     devices = people.where(F.col("seen_on").isNotNull()).withColumns(
@@ -103,7 +103,7 @@ def _write_scores(run: Run, change: Change, day: date, scores: Scores, people: D
             **{column: F.col(f"{column}_{run.outcome_name}") for column in ("probability", "percentile")},
         }
     )
-    change.write(run.own(VISITOR_SCORES), [day], devices)
+    transaction.write(run.own(VISITOR_SCORES), [day], devices)
 
 
 def _with_reasons(run: Run, day: date, scored: Scored) -> DataFrame:
@@ -114,7 +114,7 @@ def _with_reasons(run: Run, day: date, scored: Scored) -> DataFrame:
             kind = (name, "target", target is Target.SESSION)
             if explained := [n for n, one in segments.items() if (one.outcome, one.use, one.by_intent) == kind]:
                 wanted = scored.members.where(F.col("segment").isin(explained)).select(key)
-                asked = Asked(run.outcomes[name].question, target, name, day + timedelta(days=1))
+                asked = Asked(run.outcomes[name].spec, target, name, day + timedelta(days=1))
                 reasons = with_reasons(
                     scores.examples[target].join(wanted, key, "semi"), scores.bundles[target], asked, [key]
                 )

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from pyspark.sql import functions as F
 
-from intentcast.audiences import files, owed
-from intentcast.audiences.consent import CONSENT, answers_to_keep
+from intentcast.activation import files, owed
+from intentcast.activation.consent import CONSENT, answers_to_keep
+from intentcast.activation.logged_consent import logged_answers
 from intentcast.console import say
-from intentcast.features.deliveries import ATTRIBUTES, latest_values
-from intentcast.monitoring.morning import REPORTS
+from intentcast.features.attribute_versions import ATTRIBUTES, latest_values
+from intentcast.identity.links import people
 from intentcast.monitoring.night import NIGHTS
+from intentcast.purchases.tables import drop_old_purchases
+from intentcast.reporting.morning import REPORTS
 from intentcast.schemas import (
     BY_OUTCOME,
     ENTRIES,
@@ -25,13 +28,10 @@ from intentcast.schemas import (
     VISITOR_SCORES,
     WAITING,
 )
-from intentcast.sessions.people import people
-from intentcast.steps.consent import logged_answers
 from intentcast.steps.context import Run
-from intentcast.steps.purchases import drop_old_purchases
-from intentcast.warehouse.change import Change, changing
-from intentcast.warehouse.lock import RUN_LOGS
-from intentcast.warehouse.manifest import MANIFEST
+from intentcast.storage.lock import RUN_LOGS
+from intentcast.storage.manifest import MANIFEST
+from intentcast.storage.transaction import Transaction, begin_transaction
 
 
 def drop_old_days(run: Run, day: date) -> None:
@@ -41,25 +41,25 @@ def drop_old_days(run: Run, day: date) -> None:
     warehouse, manifest = run.warehouse, run.manifest()
     manifest.kept_from = max(manifest.kept_from, day - timedelta(days=keep - 1))
     old = [other for other in manifest.days if manifest.is_expired(other)]
-    with changing(warehouse) as change:
+    with begin_transaction(warehouse) as transaction:
         by_outcome = warehouse.of_every_outcome(*BY_OUTCOME)
         for table in (EVENTS, REJECTED, WAITING, LOGINS, SESSIONS, SEGMENTS, ENTRIES, RUNS, ATTRIBUTES, *by_outcome):
-            change.drop(table, filter(manifest.is_expired, warehouse.days(table)))
+            transaction.drop(table, filter(manifest.is_expired, warehouse.days(table)))
         for folder, first in ((REPORTS, "%Y-%m-%d"), (NIGHTS, "%Y-%m-%d"), (RUN_LOGS, "%Y%m%d")):
             for path in (warehouse.root / folder).glob("20[0-9][0-9]*"):
                 if path.name < f"{manifest.kept_from:{first}}":
-                    change.remove(Path(folder, path.name))
-        _drop_exports(run, change, manifest.kept_from)
+                    transaction.remove(Path(folder, path.name))
+        _drop_exports(run, transaction, manifest.kept_from)
         if old:
-            _carry_over(run, change, day, manifest.kept_from)
-        _carry_over_attributes(run, change, manifest.kept_from)
+            _carry_over(run, transaction, day, manifest.kept_from)
+        _carry_over_attributes(run, transaction, manifest.kept_from)
         manifest.drop_expired()
-        change.put(MANIFEST, manifest)
+        transaction.put(MANIFEST, manifest)
     if old:
         say(f"  Dropped the days before {manifest.kept_from}, as keep_days = {keep} asks.")
 
 
-def _drop_exports(run: Run, change: Change, kept_from: date) -> None:
+def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
     """A list that a platform still has stays, however old, or those on it could never be removed."""
     record = run.warehouse.record(files.RECORD, files.Exports)
     needed = [one for one in record.live() if one.people and not one.needed]
@@ -67,19 +67,19 @@ def _drop_exports(run: Run, change: Change, kept_from: date) -> None:
         return
     record.sent = [one for one in record.sent if one not in old]
     days, still_used = {one.day for one in old}, {one.day for one in record.sent}
-    change.drop(EXPORTED, days - still_used)
-    change.write(
+    transaction.drop(EXPORTED, days - still_used)
+    transaction.write(
         EXPORTED, days & still_used, run.warehouse.read(run.spark, EXPORTED, days).where(files.of(record.sent))
     )
     for one in old:
         for path in (one.path(), one.path(removals=True)) if one.day in still_used else one.path().parents[1:2]:
-            change.remove(path)
-    change.put(files.RECORD, record)
+            transaction.remove(path)
+    transaction.put(files.RECORD, record)
     forgotten = run.warehouse.record(owed.RECORD, owed.Owed)
-    owed.Owed(removals=[one for one in forgotten.removals if not one.is_in(old)]).stage(change)
+    owed.Owed(removals=[one for one in forgotten.removals if not one.is_in(old)]).stage(transaction)
 
 
-def _carry_over(run: Run, change: Change, day: date, kept_from: date) -> None:
+def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) -> None:
     """Those who still come keep their first logins, person, arm, consent and order ids, and do not enter anew."""
     is_old, scored = F.col("day") < kept_from, run.warehouse.read(run.spark, VISITOR_SCORES, [day])
     logins = run.warehouse.read(run.spark, LOGINS)
@@ -92,19 +92,19 @@ def _carry_over(run: Run, change: Change, day: date, kept_from: date) -> None:
         .groupBy("visitor_id", "user_id")
         .agg(F.min("time").alias("time"))
     )
-    change.write(LOGINS, [UNDATED], firsts.withColumn("day", F.lit(UNDATED)))
+    transaction.write(LOGINS, [UNDATED], firsts.withColumn("day", F.lit(UNDATED)))
 
     entered = run.warehouse.read(run.spark, ENTRIES, [old for old in run.warehouse.days(ENTRIES) if old < kept_from])
-    change.write(ENTRIES, [UNDATED], entered.join(scored, "person_id", "semi").withColumn("day", F.lit(UNDATED)))
+    transaction.write(ENTRIES, [UNDATED], entered.join(scored, "person_id", "semi").withColumn("day", F.lit(UNDATED)))
 
     answers = answers_to_keep(logged_answers(run, people(logins), before=kept_from), scored)
-    change.write(CONSENT, [UNDATED], answers.withColumn("day", F.lit(UNDATED)))
+    transaction.write(CONSENT, [UNDATED], answers.withColumn("day", F.lit(UNDATED)))
 
-    drop_old_purchases(run, change, kept_from, scored)
+    drop_old_purchases(run, transaction, kept_from, scored)
 
 
-def _carry_over_attributes(run: Run, change: Change, kept_from: date) -> None:
+def _carry_over_attributes(run: Run, transaction: Transaction, kept_from: date) -> None:
     """Later days hold only what changed, so the values that stood on the first day kept must stay."""
     if max(days := [day for day in run.warehouse.days(ATTRIBUTES) if day < kept_from], default=UNDATED) > UNDATED:
         values = latest_values(run.warehouse.read(run.spark, ATTRIBUTES, days))
-        change.write(ATTRIBUTES, [UNDATED], values.withColumn("day", F.lit(UNDATED)))
+        transaction.write(ATTRIBUTES, [UNDATED], values.withColumn("day", F.lit(UNDATED)))

@@ -6,17 +6,17 @@ from collections.abc import Collection
 from pathlib import Path
 from tempfile import mkdtemp
 
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.site import Site
 from intentcast.console import say, show_table
 from intentcast.errors import UserError, listing
-from intentcast.features.question import Question
 from intentcast.models.rule import UNFITTED
+from intentcast.registry.champions import answers, is_rule
+from intentcast.registry.registry import CARD, COMPARISON, LEAKS, REFUSED, Decision, Registry, Version
+from intentcast.registry.store import Store
 from intentcast.schemas import Target
-from intentcast.steps.champions import answers, is_rule
-from intentcast.steps.context import outcome_key, question_of
-from intentcast.tracking.registry import CARD, COMPARISON, LEAKS, REFUSED, Decision, Registry, Version
-from intentcast.tracking.store import Store
-from intentcast.warehouse.store import IDENTITY, Warehouse
+from intentcast.steps.context import feature_spec, outcome_key
+from intentcast.storage.warehouse import IDENTITY, Warehouse
 
 _SHOWN = 10
 _LONGEST_REASON = 1000
@@ -87,7 +87,7 @@ def promote(
 ) -> None:
     registry = open_registry(site, outcome)
     champion, version = registry.champion(target), _find(registry, target, number)
-    _check(question_of(site, outcome_key(site, outcome)), version, why)
+    _check(feature_spec(site, outcome_key(site, outcome)), version, why)
     if champion and champion.number == version.number:
         say(f"Version {version.number} is the {target} champion already.")
         return
@@ -110,7 +110,7 @@ def rollback(site: Site, target: Target, why: str, by: str | None = None, outcom
             f"There is no earlier {target} champion to go back to.\nChoose a version with `intentcast promote`."
         )
     version = _find(registry, target, number)
-    _check(question_of(site, outcome_key(site, outcome)), version, why)
+    _check(feature_spec(site, outcome_key(site, outcome)), version, why)
     registry.roll_back(version, _who(by), why)
     say(f"Version {version.number} ({version.model}) is the {target} champion again.")
 
@@ -156,10 +156,10 @@ def _find(registry: Registry, target: Target, number: int | None) -> Version:
     return own[number or max(meant or own)]
 
 
-def _check(question: Question, version: Version, why: str) -> None:
+def _check(spec: FeatureSpec, version: Version, why: str) -> None:
     if not 0 < len(why.strip()) <= _LONGEST_REASON:
         raise UserError(f"Give a reason of up to {_LONGEST_REASON:,} characters with --why.")
-    if not answers(version, question):
+    if not answers(version, spec):
         raise UserError(
             f"Version {version.number} was trained with other settings for the outcome, events, sessions, "
             "features or customers, so it cannot serve.\nChange them back, or train a new version."

@@ -10,10 +10,9 @@ from typing import Any
 from intentcast.config.site import Site
 from intentcast.console import say
 from intentcast.errors import UserError, listing, suggestion
-from intentcast.logs import forgotten
-from intentcast.logs.deliveries import current_keys, follow_snapshots, withdraw
-from intentcast.logs.files import LogFile
-from intentcast.logs.formats import meanings_of
+from intentcast.ingest.deliveries import current_keys, follow_snapshots, withdraw
+from intentcast.ingest.intake import Intake, Wanted, ingest, present_files
+from intentcast.privacy import forgotten
 from intentcast.schemas import (
     EVENTS,
     EXAMPLES,
@@ -27,13 +26,14 @@ from intentcast.schemas import (
     UNDATED,
     WAITING,
 )
+from intentcast.sources.files import LogFile
+from intentcast.sources.formats import event_mappings
 from intentcast.steps.context import Run
-from intentcast.steps.intake import Intake, Wanted, present_files, take_in
 from intentcast.steps.migrate import stage_current_format
 from intentcast.steps.summarise import summarise_days
-from intentcast.warehouse.change import Change, changing
-from intentcast.warehouse.completeness import check_days_are_stored
-from intentcast.warehouse.manifest import MANIFEST, Manifest
+from intentcast.storage.completeness import check_days_are_stored
+from intentcast.storage.manifest import MANIFEST, Manifest
+from intentcast.storage.transaction import Transaction, begin_transaction
 
 
 def sessionize(
@@ -47,28 +47,30 @@ def sessionize(
     if first and until and first > until:
         raise UserError(f"--from {first} is after --until {until}. Swap them.")
     present = present_files(run)
-    with run.step("Reading the logs") as progress, changing(run.warehouse) as change:
+    with run.step("Reading the logs") as progress, begin_transaction(run.warehouse) as transaction:
         manifest = run.manifest()
         if rebuild:
             present = _as_first_read(manifest, present)
-            manifest = _start_over(run, change, present, drop_missing)
+            manifest = _start_over(run, transaction, present, drop_missing)
         for name in withdrawn:
             _withdraw(manifest, present, name)
-        update_days(run, change, manifest, present, lambda day, _: (first or day) <= day <= (until or day), progress)
+        update_days(
+            run, transaction, manifest, present, lambda day, _: (first or day) <= day <= (until or day), progress
+        )
 
 
-def take_in_late_rows(run: Run) -> None:
+def ingest_late_rows(run: Run) -> None:
     """Take in the orders and events that came too late for their night, so that no label is made without them."""
     manifest = run.manifest()
     waiting = {day for entry in manifest.files.values() for day in entry.waiting()}
     if late := waiting & manifest.dated().keys():
-        with run.step("Taking in late rows") as progress, changing(run.warehouse) as change:
-            update_days(run, change, manifest, {}, lambda day, _: day in late, progress)
+        with run.step("Taking in late rows") as progress, begin_transaction(run.warehouse) as transaction:
+            update_days(run, transaction, manifest, {}, lambda day, _: day in late, progress)
 
 
 def update_days(
     run: Run,
-    change: Change,
+    transaction: Transaction,
     manifest: Manifest,
     present: dict[str, LogFile],
     wanted: Wanted,
@@ -80,16 +82,16 @@ def update_days(
     manifest.built_with = _built_with(run.site)
     if present:
         progress(f"Checking {len(present):,} files")
-    intake = take_in(run, change, manifest, present, lambda day, entry: day == UNDATED or wanted(day, entry))
+    intake = ingest(run, transaction, manifest, present, lambda day, entry: day == UNDATED or wanted(day, entry))
 
     # The events keep the site's own names, so changed events or outcomes need only a recount.
-    meanings = str(meanings_of(run.site))
-    days = intake.days | (set() if manifest.meaning == meanings else set(manifest.days))
-    manifest.meaning = meanings
+    mappings = str(event_mappings(run.site))
+    days = intake.days | (set() if manifest.mapping == mappings else set(manifest.days))
+    manifest.mapping = mappings
     if days - {UNDATED}:
         progress("Finding the sessions")
-    summarise_days(run, change, manifest, days)
-    change.put(MANIFEST, manifest)
+    summarise_days(run, transaction, manifest, days)
+    transaction.put(MANIFEST, manifest)
     _account(run, manifest, intake.days)
     return intake
 
@@ -139,7 +141,7 @@ def _as_first_read(manifest: Manifest, present: dict[str, LogFile]) -> dict[str,
     }
 
 
-def _start_over(run: Run, change: Change, present: dict[str, LogFile], drop_missing: bool) -> Manifest:
+def _start_over(run: Run, transaction: Transaction, present: dict[str, LogFile], drop_missing: bool) -> Manifest:
     before = run.manifest()
     _check_forgotten_stay_so(run, before)
     follow_snapshots(before, present)
@@ -155,11 +157,11 @@ def _start_over(run: Run, change: Change, present: dict[str, LogFile], drop_miss
         kept_from = min(before.kept_from, published[-1] - timedelta(days=keep - 1))
     by_outcome = run.warehouse.of_every_outcome(*EXAMPLES.values(), PURCHASES, REFUNDS)
     for table in (EVENTS, REJECTED, WAITING, SESSIONS, *by_outcome):
-        change.drop(table, run.warehouse.days(table))
+        transaction.drop(table, run.warehouse.days(table))
     # Undated rows were carried over from days that `keep_days` dropped, and whose files may be gone.
     for table in (LOGINS, ORDER_EVENTS):
-        change.drop(table, set(run.warehouse.days(table)) - {UNDATED})
-    stage_current_format(run, change)
+        transaction.drop(table, set(run.warehouse.days(table)) - {UNDATED})
+    stage_current_format(run, transaction)
     return Manifest(kept_from=kept_from)
 
 

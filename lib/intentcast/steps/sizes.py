@@ -5,11 +5,11 @@ from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
 
-from intentcast.audiences.causes import why_empty
-from intentcast.audiences.sizes import Size, sizes
 from intentcast.console import say, show_table
-from intentcast.monitoring.summary import percent
+from intentcast.reporting.monitor_tables import percent
 from intentcast.schemas import SEGMENTS
+from intentcast.segments.causes import why_empty
+from intentcast.segments.sizes import Size, sizes
 from intentcast.steps.context import Run
 from intentcast.steps.scores import Champions, Scored
 
@@ -41,6 +41,6 @@ def show_sizes(run: Run, title: str, versions: Champions, found: Mapping[str, Si
     ]
     say(f"\n{title}, from {' and '.join(models)}", "bold")
     show_table(
-        ("Segment", "People", "In control", f"Expected buyers in {run.question.horizon_days} days", "What to do"),
+        ("Segment", "People", "In control", f"Expected buyers in {run.spec.horizon_days} days", "What to do"),
         [row(name, size) for name, size in found.items()],
     )

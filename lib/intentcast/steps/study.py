@@ -8,26 +8,26 @@ from importlib.util import find_spec
 from intentcast.config.recipe import Recipe
 from intentcast.console import say
 from intentcast.errors import TooLittleData, UserError
+from intentcast.evaluation.summary import with_bounds
+from intentcast.evaluation.time_split import count_buyers, shortfall
+from intentcast.features.store import FeatureStore
+from intentcast.ingest.usable_days import usable_days
 from intentcast.models.bundle import open_bundle
 from intentcast.models.kinds import resolved
+from intentcast.registry.champions import answers
+from intentcast.registry.store import TrackedRun
+from intentcast.research.studies.ablation import ablation
+from intentcast.research.studies.brief import Brief, Result
+from intentcast.research.studies.compare import compare
+from intentcast.research.studies.explore import explore
+from intentcast.research.studies.merging import merging
+from intentcast.research.studies.order import order
+from intentcast.research.studies.resampling import resampling
 from intentcast.schemas import Target
-from intentcast.steps.bench import set_up_bench
-from intentcast.steps.champions import answers
+from intentcast.steps.bench import set_up_experiment
 from intentcast.steps.context import Run
-from intentcast.steps.days import usable_days
 from intentcast.steps.features import features
-from intentcast.steps.history import History
-from intentcast.studies.ablation import ablation
-from intentcast.studies.brief import Brief, Result
-from intentcast.studies.compare import compare
-from intentcast.studies.explore import explore
-from intentcast.studies.merging import merging
-from intentcast.studies.order import order
-from intentcast.studies.resampling import resampling
-from intentcast.tracking.store import Logged
-from intentcast.training.periods import count_buyers, shortfall
-from intentcast.training.summary import with_bounds
-from intentcast.warehouse.change import Change, changing, write_whole
+from intentcast.storage.transaction import Transaction, begin_transaction, write_atomically
 
 EXPERIMENTS: dict[str, Callable[[Brief], Result]] = {
     "compare": compare,
@@ -62,26 +62,26 @@ def study(
     if name != "explore" and cut != "whole_session":
         features(run, [target])
 
-    with run.step(f"Studying: {name}") as progress, changing(run.warehouse) as change:
+    with run.step(f"Studying: {name}") as progress, begin_transaction(run.warehouse) as transaction:
         if name == "explore":
-            result = _explore(run, change, settings, logged)
+            result = _explore(run, transaction, settings, logged)
         else:
-            bench = set_up_bench(run, change, target, settings, logged)
+            experiment = set_up_experiment(run, transaction, target, settings, logged)
             if lack := shortfall(
-                count_buyers(bench.examples, bench.periods), bench.periods, run.question, run.site.gate
+                count_buyers(experiment.examples, experiment.split), experiment.split, run.spec, run.site.gate
             ):
                 raise TooLittleData(lack)
-            brief = Brief(bench, settings, models, repeats, trials, progress)
+            brief = Brief(experiment, settings, models, repeats, trials, progress)
             result = _explain(run, brief) if name == "explain" else EXPERIMENTS[name](brief)
-            if leaks := bench.leaks(run.site.gate.fair):
+            if leaks := experiment.leaks(run.site.gate.fair):
                 finding = f"These figures are not to be trusted. {leaks[0]} {result.page.finding}"
                 result = replace(result, page=replace(result.page, finding=finding, alarm=True))
 
     html, path = result.page.html(), run.warehouse.root / "studies" / f"{run.named(name)}.html"
     path.parent.mkdir(exist_ok=True)
-    write_whole(path, html.encode())
+    write_atomically(path, html.encode())
     run.registry.store.log(
-        Logged(
+        TrackedRun(
             f"study {name}{run.suffix}",
             tags={"study": str(name), "finding": result.page.finding},
             settings={"target": target, "cut": cut, "models": list(models), "last_day": logged[-1]},
@@ -93,8 +93,8 @@ def study(
     return result
 
 
-def _explore(run: Run, change: Change, settings: Recipe, logged: list[date]) -> Result:
-    sessions = History(run, change, logged[-1]).whole_sessions(logged, settings)
+def _explore(run: Run, transaction: Transaction, settings: Recipe, logged: list[date]) -> Result:
+    sessions = FeatureStore(run, transaction, logged[-1]).whole_sessions(logged, settings)
     funnel = ", ".join([*settings.funnel_pages, *settings.funnel_events])
     cut = (
         f"cut before {funnel}"
@@ -102,22 +102,22 @@ def _explore(run: Run, change: Change, settings: Recipe, logged: list[date]) -> 
         else "whole, so that a buyer's includes the checkout. List its pages as funnel_pages under [training] to "
         "leave them out"
     )
-    return explore(change.spill(sessions.where(sessions.label.isNotNull())), cut)
+    return explore(transaction.checkpoint(sessions.where(sessions.label.isNotNull())), cut)
 
 
 def _explain(run: Run, brief: Brief) -> Result:
     """Of the champion, or of a model fitted for the purpose if the user names one."""
-    from intentcast.studies.explain import explain
+    from intentcast.research.studies.explain import explain
 
-    bench = brief.bench
+    experiment = brief.experiment
     if brief.models:
         name = brief.one_model("")
-        return explain(brief.fit_each({name: brief.recipe(name)})[name].model, name, bench.test_sample)
-    champion = run.registry.champion(bench.periods.target)
-    if champion is None or not answers(champion, run.question):
+        return explain(brief.fit_each({name: brief.recipe(name)})[name].model, name, experiment.test_sample)
+    champion = run.registry.champion(experiment.split.target)
+    if champion is None or not answers(champion, run.spec):
         raise UserError(
-            f"There is no {bench.periods.target} champion for these settings.\n"
+            f"There is no {experiment.split.target} champion for these settings.\n"
             "Run `intentcast train`, or name a --model."
         )
     name = f"the {champion.target} champion (version {champion.number}, {champion.model})"
-    return explain(open_bundle(run.registry.bundle(champion)), name, bench.test_sample)
+    return explain(open_bundle(run.registry.bundle(champion)), name, experiment.test_sample)

@@ -9,33 +9,33 @@ from pyspark.sql import functions as F
 from intentcast.config.recipe import Recipe
 from intentcast.console import say, show_table
 from intentcast.errors import TooLittleData, listing
-from intentcast.logs.health import days_without_carts
+from intentcast.evaluation import summary
+from intentcast.evaluation.gate import CHALLENGER, CHAMPION, objections
+from intentcast.evaluation.importance import permutation_importances
+from intentcast.evaluation.slices import EVERYONE, main_slices, review_slices
+from intentcast.evaluation.time_split import Buyers, TimeSplit, count_buyers, shortfall
+from intentcast.ingest.feed_checks import days_without_carts
+from intentcast.ingest.usable_days import usable_days
 from intentcast.models.bundle import Bundle, Model, with_onnx
 from intentcast.models.kinds import resolved
 from intentcast.models.rule import RULE, Rule
 from intentcast.monitoring.drift import training_profile
 from intentcast.monitoring.night import with_training_profile
+from intentcast.registry.champions import THE_GATE, answers, is_rule, new_attributes, own_champion, register_rule
+from intentcast.registry.registry import Version
+from intentcast.reporting.model_card import Evidence, description, logged_run
 from intentcast.schemas import EXAMPLES, FEATURES, Target
 from intentcast.scoring.score import score
-from intentcast.steps.bench import set_up_bench
-from intentcast.steps.champions import THE_GATE, answers, is_rule, new_attributes, own_champion, register_rule
+from intentcast.steps.bench import set_up_experiment
 from intentcast.steps.context import Run
-from intentcast.steps.days import usable_days
 from intentcast.steps.features import features
-from intentcast.steps.sessionize import take_in_late_rows
-from intentcast.tracking.registry import Version
-from intentcast.training import summary
-from intentcast.training.bench import Bench
-from intentcast.training.card import Evidence, description, logged_run
-from intentcast.training.drivers import importances
+from intentcast.steps.sessionize import ingest_late_rows
+from intentcast.storage.transaction import begin_transaction
+from intentcast.training.experiment import Experiment
 from intentcast.training.fit_rule import fit_rule
-from intentcast.training.gate import CHALLENGER, CHAMPION, objections
-from intentcast.training.periods import Buyers, Periods, count_buyers, shortfall
 from intentcast.training.second_fit import SecondFit
-from intentcast.training.slices import EVERYONE, main_slices, review_slices
 from intentcast.training.tune import candidates
 from intentcast.training.tune import tune as tuned
-from intentcast.warehouse.change import changing
 
 # With fewer, the fitted coefficients are noisier than the fixed ones.
 _BUYERS_FOR_THE_RULE = 30
@@ -67,7 +67,7 @@ def train(
     """With `fall_back`, a target with too little data gets the rule, where it would otherwise be an error."""
     recipes = {target: resolved(run.site.training, target, model) for target in targets}
     plans = {target: candidates(recipe, trials) if tune else None for target, recipe in recipes.items()}
-    take_in_late_rows(run)
+    ingest_late_rows(run)
     logged = usable_days(run, until)
     # A registry that cannot be used should stop the command before the long steps.
     for target in targets:
@@ -79,89 +79,89 @@ def train(
 
     lacking = []
     for target, recipe in recipes.items():
-        with changing(run.warehouse) as change:
-            bench = set_up_bench(run, change, target, recipe, logged)
-            buyers = count_buyers(bench.examples, bench.periods)
-            lack = shortfall(buyers, bench.periods, run.question, run.site.gate)
+        with begin_transaction(run.warehouse) as transaction:
+            experiment = set_up_experiment(run, transaction, target, recipe, logged)
+            buyers = count_buyers(experiment.examples, experiment.split)
+            lack = shortfall(buyers, experiment.split, run.spec, run.site.gate)
             if recipe.model == RULE or (lack and fall_back):
-                version = _train_rule(run, bench.periods)
+                version = _train_rule(run, experiment.split)
                 say(f"The {target} {version.model}{run.suffix} is version {version.number}.", "bold")
                 if recipe.model != RULE and lack:
                     run.warn(lack)
             elif lack:
                 lacking.append(lack)
             else:
-                champion = _champion(run, bench)
-                _register(run, _gather_evidence(run, bench, recipe, plans[target], buyers, champion), champion)
+                champion = _champion(run, experiment)
+                _register(run, _gather_evidence(run, experiment, recipe, plans[target], buyers, champion), champion)
     if lacking:
         raise TooLittleData("\n".join([*lacking, "Until then, `intentcast run` publishes segments from the rule."]))
 
 
-def _train_rule(run: Run, periods: Periods) -> Version:
+def _train_rule(run: Run, split: TimeSplit) -> Version:
     """On the examples that the night scores, whatever cut or section a recipe has."""
-    known = run.warehouse.read(run.spark, run.own(EXAMPLES[periods.target]), periods.labelled).where(periods.is_known)
+    known = run.warehouse.read(run.spark, run.own(EXAMPLES[split.target]), split.labelled).where(split.is_known)
     buyers = known.where("label").select("person_id").distinct().count()
     if buyers < _BUYERS_FOR_THE_RULE or known.where(~known.label).isEmpty():
-        return register_rule(run, periods.target, Rule(), None)
+        return register_rule(run, split.target, Rule(), None)
     rule = fit_rule(known)
-    return register_rule(run, periods.target, rule, periods.last_day, _bundled(run, rule, periods, periods.last_day))
+    return register_rule(run, split.target, rule, split.last_day, _bundled(run, rule, split, split.last_day))
 
 
-def _bundled(run: Run, model: Model, periods: Periods, last_day: date) -> Bundle:
+def _bundled(run: Run, model: Model, split: TimeSplit, last_day: date) -> Bundle:
     """The model's files. A `visitor` model's include the profile of its training data, which drift is measured from."""
     bundle = with_onnx(Bundle.of(model))
-    if periods.target is not Target.VISITOR:
+    if split.target is not Target.VISITOR:
         return bundle
-    days = [day for day in periods.labelled if (last_day - day).days >= run.question.horizon_days][-_PROFILED_DAYS:]
+    days = [day for day in split.labelled if (last_day - day).days >= run.spec.horizon_days][-_PROFILED_DAYS:]
     active = run.warehouse.read(run.spark, run.own(EXAMPLES[Target.VISITOR]), days).where(F.col("active"))
     # The first examples of a young site have a short history, which the nights outgrow. That is no drift.
-    active = active.withColumn("history_days", F.lit(float(run.question.lookback_days)))
+    active = active.withColumn("history_days", F.lit(float(run.spec.lookback_days)))
     scored = score(active, {"probability": bundle}, ["active", "weight", *FEATURES.names])
     return with_training_profile(bundle, training_profile(scored))
 
 
-def _champion(run: Run, bench: Bench) -> Version:
+def _champion(run: Run, experiment: Experiment) -> Version:
     """The champion to beat, after bringing the rule up to date if that is what serves."""
-    champion = own_champion(run, bench.periods.target)
-    stale = champion is not None and is_rule(champion) and champion.last_day < bench.periods.last_day
-    if champion is None or stale or not answers(champion, run.question):
-        _train_rule(run, bench.periods)
-        champion = run.registry.champion(bench.periods.target)
+    champion = own_champion(run, experiment.split.target)
+    stale = champion is not None and is_rule(champion) and champion.last_day < experiment.split.last_day
+    if champion is None or stale or not answers(champion, run.spec):
+        _train_rule(run, experiment.split)
+        champion = run.registry.champion(experiment.split.target)
     assert champion is not None
     return champion
 
 
 def _gather_evidence(
-    run: Run, bench: Bench, recipe: Recipe, plan: list[dict] | None, buyers: Buyers, champion: Version
+    run: Run, experiment: Experiment, recipe: Recipe, plan: list[dict] | None, buyers: Buyers, champion: Version
 ) -> Evidence:
-    periods, target, added = bench.periods, bench.periods.target, new_attributes(champion, run.question)
+    split, target, added = experiment.split, experiment.split.target, new_attributes(champion, run.spec)
     with run.step(f"Training the {target} model up to its test period") as progress:
-        judged, trials = tuned(bench, recipe, plan, progress) if plan else (bench.fit(recipe, progress), [])
+        judged, trials = tuned(experiment, recipe, plan, progress) if plan else (experiment.fit(recipe, progress), [])
         recipe = judged.prepared.recipe
-        models: dict[str, Model] = {CHALLENGER: judged.model, RULE: fit_rule(bench.training.examples)}
+        models: dict[str, Model] = {CHALLENGER: judged.model, RULE: fit_rule(experiment.training.examples)}
         # The champion itself has seen the test days, so its recipe is fitted again without them.
         if not is_rule(champion) and not _is_made_alike(run, champion, recipe):
-            models[CHAMPION] = bench.fit(_recipe(champion), progress, hidden=added).model
+            models[CHAMPION] = experiment.fit(_recipe(champion), progress, hidden=added).model
 
-    with run.step(f"Testing the {target} model on {periods.test[0]} to {periods.test[-1]}"):
-        slices = bench.judge(models, lambda scored: review_slices(target, scored))
-        leaks = bench.leaks(run.site.gate.fair)
-        drivers = importances(judged.model, bench.test_sample)
+    with run.step(f"Testing the {target} model on {split.test[0]} to {split.test[-1]}"):
+        slices = experiment.judge(models, lambda scored: review_slices(target, scored))
+        leaks = experiment.leaks(run.site.gate.fair)
+        importances = permutation_importances(judged.model, experiment.test_sample)
     show_table(*summary.table({name: slices[name] for name in main_slices(target) if name in slices}, brief=True))
 
     with run.step(f"Training the {target} model on all labelled days") as progress:
-        second = bench.fit(recipe, progress, to_serve=True)
-        second_fit = SecondFit.check(judged.model, second.model, bench.everything.validation)
+        second = experiment.fit(recipe, progress, to_serve=True)
+        second_fit = SecondFit.check(judged.model, second.model, experiment.everything.validation)
     return Evidence(
-        periods=periods,
+        split=split,
         buyers=buyers,
-        question=run.question,
+        spec=run.spec,
         judged=judged,
         second=second,
         second_fit=second_fit,
         trials=trials,
         slices=slices,
-        drivers=drivers,
+        importances=importances,
         leaks=leaks,
         reasons=objections(slices[EVERYONE], leaks, recipe),
         champion=champion.number,
@@ -176,17 +176,17 @@ def _recipe(version: Version) -> Recipe:
 
 def _is_made_alike(run: Run, version: Version, recipe: Recipe) -> bool:
     """Whether training it again on today's examples would be training `recipe`."""
-    if is_rule(version) or not answers(version, run.question):
+    if is_rule(version) or not answers(version, run.spec):
         return False
-    return _recipe(version) == recipe and not new_attributes(version, run.question)
+    return _recipe(version) == recipe and not new_attributes(version, run.spec)
 
 
 def _register(run: Run, evidence: Evidence, champion: Version) -> None:
-    target, registry = evidence.periods.target, run.registry
+    target, registry = evidence.split.target, run.registry
     logged = logged_run(evidence)
     logged.settings |= run.site.features.model_dump()
     logged.files["settings.json"] = run.record.settings
-    bundle = _bundled(run, evidence.final.model, evidence.periods, evidence.last_day)
+    bundle = _bundled(run, evidence.final.model, evidence.split, evidence.last_day)
     version = registry.register(target, bundle, logged, lambda files: description(evidence, files))
     run.record.model_versions[run.named(target)] = version.number
     if not evidence.champion_is_rule:

@@ -1,1 +1,1 @@
-"""Fitting models, and judging them on later days."""
+"""Fits models: Spark prepares batches, and Petastorm feeds them to Keras and LightGBM."""

@@ -16,9 +16,9 @@ from intentcast.models.encoding import batches_by_length, encode
 from intentcast.models.kinds import KINDS
 from intentcast.schemas import FEATURES
 from intentcast.spark import hash_share, spark_schema
+from intentcast.storage.warehouse import spark_uri
 from intentcast.training.learn_encoding import learn_encoding
 from intentcast.training.prepared import ANSWERS, Prepared
-from intentcast.warehouse.store import spark_uri
 
 VALIDATION_SHARE = 0.15
 EXAMPLE_KEY = ("person_id", "day", "session_id", "page_view")

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from intentcast.evaluation.evaluate import evaluate_arrays
+from intentcast.evaluation.gate import TOLERATED_LOSS
+from intentcast.evaluation.metrics import Estimate, Slice, estimate
 from intentcast.models.bundle import Model
 from intentcast.models.inputs.raw import column
-from intentcast.training.evaluate import evaluate_arrays
-from intentcast.training.figures import Estimate, Slice, estimate
-from intentcast.training.gate import TOLERATED_LOSS
 
 TESTED, SECOND = "tested", "second"
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from intentcast.config.recipe import Recipe
 from intentcast.errors import UserError
 from intentcast.models.kinds import KINDS
-from intentcast.training.bench import Bench
+from intentcast.training.experiment import Experiment
 from intentcast.training.fitted import Fitted
 
 WHOLE_GRID_UP_TO = 27
@@ -32,12 +32,12 @@ def candidates(recipe: Recipe, trials: int | None) -> list[dict[str, Any]]:
 
 
 def tune(
-    bench: Bench, recipe: Recipe, plan: list[dict[str, Any]], progress: Callable[[str], None]
+    experiment: Experiment, recipe: Recipe, plan: list[dict[str, Any]], progress: Callable[[str], None]
 ) -> tuple[Fitted, list[Trial]]:
     """The best fit, and how each trial did."""
     tried, best = [], None
     for number, settings in enumerate(plan, 1):
-        fitted = bench.fit(recipe.model_copy(update=settings), lambda detail: None)
+        fitted = experiment.fit(recipe.model_copy(update=settings), lambda detail: None)
         progress(f"Trial {number} of {len(plan)}: validation AUC {fitted.validation_auc:.4f}")
         tried.append(Trial(settings, fitted.validation_auc))
         if best is None or fitted.validation_auc > best.validation_auc:

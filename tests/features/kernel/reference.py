@@ -34,10 +34,10 @@ def _traits(cut, actions):
     ]
 
 
-def features_of(cut, events, target, question, limit=2000):
+def features_of(cut, events, target, spec, limit=2000):
     """None if the cut has no event in its look-back."""
     own = _within_the_limit([event for event in events if event["history"] == cut["history"]], limit)
-    rows = [row for row in own if row["micros"] <= cut["micros"] and cut["day"] - row["day"] < question.lookback_days]
+    rows = [row for row in own if row["micros"] <= cut["micros"] and cut["day"] - row["day"] < spec.lookback_days]
     present, bought = [row for row in rows if row["event"] is not None], [row for row in rows if row["is_purchase"]]
     if not present:
         return None
@@ -46,14 +46,14 @@ def features_of(cut, events, target, question, limit=2000):
         session = (cut["visitor_id"], cut["given_session"])
         steps = [event for event in steps if (event["visitor_id"], event["given_session"]) == session]
         steps = [event for event in steps if event["micros"] >= cut["started_micros"]]
-    steps = steps[-question.max_steps :]
+    steps = steps[-spec.max_steps :]
 
     def ages(events, having=None):
         return [(cut["micros"] - event["micros"]) / 1e6 for event in events if having is None or event[having]]
 
     views, carts = ages(actions, "is_view"), ages(actions, "is_cart")
     pauses = [(later["micros"] - earlier["micros"]) / 1e6 for earlier, later in pairwise(present)]
-    pauses = [pause for pause in pauses if pause > 60 * question.gap_minutes]
+    pauses = [pause for pause in pauses if pause > 60 * spec.gap_minutes]
     return {
         "step_events": [step["event"] for step in steps],
         "step_pages": [step["page"] or "" for step in steps],

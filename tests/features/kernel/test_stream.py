@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.kernel import events as kernel_events
 from intentcast.features.kernel import features, stream
 from intentcast.features.kernel.events import EVENT_COLUMNS
 from intentcast.features.kernel.stream import example_batches
-from intentcast.features.question import Question
 from intentcast.schemas import Target
 from tests.features.kernel.reference import CONTEXT, features_of
 from tests.rows import MEANING
@@ -52,7 +52,7 @@ def random_history(dice, history):
 @pytest.mark.parametrize(("seed", "small"), [(0, False), (1, False), (2, True), (3, True)])
 def test_features_follow_the_manual_whatever_the_order_and_the_size_of_chunks(monkeypatch, target, seed, small):
     dice, limit = random.Random(seed), 7 if small else 2000
-    question = Question(MEANING, lookback_days=dice.choice([9, 28]), max_steps=5 if small else 64)
+    spec = FeatureSpec(MEANING, lookback_days=dice.choice([9, 28]), max_steps=5 if small else 64)
     if small:
         monkeypatch.setattr(stream, "ROWS_A_CHUNK", 40)
         monkeypatch.setattr(features, "EVENTS_A_BATCH", 30)
@@ -62,12 +62,12 @@ def test_features_follow_the_manual_whatever_the_order_and_the_size_of_chunks(mo
         events, cuts = random_history(dice, history)
         for cut in cuts:
             cut["carried"] = {"number": len(expected)}
-            expected.append(features_of(cut, events, target, question, limit))
+            expected.append(features_of(cut, events, target, spec, limit))
         rows += [row | {"bucket": history // 2} for row in (*events, *({"history": history, "cut": c} for c in cuts))]
     dice.shuffle(rows)
     rows.sort(key=lambda row: row["bucket"])
 
-    batches = example_batches(target, question, {}, pa.Table.from_pylist(rows, ROWS).to_batches(17))
+    batches = example_batches(target, spec, {}, pa.Table.from_pylist(rows, ROWS).to_batches(17))
 
     found = sorted(((row.pop("number"), row) for batch in batches for row in batch.to_pylist()), key=lambda x: x[0])
     assert found == [(number, row) for number, row in enumerate(expected) if row]
@@ -102,7 +102,7 @@ def test_two_million_events_are_never_held_at_once_even_if_they_are_one_persons(
             held.append(pa.total_allocated_bytes())
 
     before = pa.total_allocated_bytes()
-    found = pa.Table.from_batches(example_batches(Target.VISITOR, Question(MEANING), {}, batches()))
+    found = pa.Table.from_batches(example_batches(Target.VISITOR, FeatureSpec(MEANING), {}, batches()))
 
     assert found["events"].to_pylist() == ([20_000] if people == 1 else [10_000] * 200)
     assert max(held) - before < 200 * page_views(0, np.arange(10_000)).nbytes / 5
@@ -110,13 +110,13 @@ def test_two_million_events_are_never_held_at_once_even_if_they_are_one_persons(
 
 def test_no_rows_and_events_without_cuts_give_no_examples():
     for batches in ([], [page_views(0, np.arange(3))], [cut_on(0, 0)]):
-        assert list(example_batches(Target.VISITOR, Question(MEANING), {}, batches)) == []
+        assert list(example_batches(Target.VISITOR, FeatureSpec(MEANING), {}, batches)) == []
 
 
 def test_an_added_column_is_computed_from_the_finished_features():
     added = {"twice": lambda examples: 2 * examples["page_views"].to_numpy()}
     rows = [page_views(0, START + np.arange(3) * DAY), cut_on(0, 1), cut_on(0, 2)]
 
-    found = pa.Table.from_batches(example_batches(Target.VISITOR, Question(MEANING), added, rows))
+    found = pa.Table.from_batches(example_batches(Target.VISITOR, FeatureSpec(MEANING), added, rows))
 
     assert found["twice"].to_pylist() == [4, 6]

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.kernel.events import CONTEXT, sorted_and_limited
 from intentcast.features.kernel.spans import NONE, Distinct, PositionLists, Spans, Subset
 from intentcast.features.kernel.timeline import MICROS_A_SECOND, Actions, Columns, Timeline
-from intentcast.features.question import Question
 from intentcast.schemas import FEATURES, INTERNAL_CHANNEL, Target
 
 COMPUTED = pa.schema(field for field in FEATURES if field.name not in ("attributes", "clock", "history_days"))
@@ -22,15 +22,15 @@ _MOST_TRAITS = 50
 _DAY = 86_400 * MICROS_A_SECOND
 
 
-def with_features(cuts: pa.Table, events: pa.Table, target: Target, question: Question) -> Iterator[pa.Table]:
+def with_features(cuts: pa.Table, events: pa.Table, target: Target, spec: FeatureSpec) -> Iterator[pa.Table]:
     """Yield the cuts in batches, with the columns of `COMPUTED` added. A cut with an empty look-back is left out.
 
     Both tables have an integer `history`, which says whose events a cut sees, and may be in any order. `events` has
     `EVENT_COLUMNS`. `cuts` has `micros`, `day` and `logged_in`. A session's cut also has `visitor_id`, `given_session`
     and `started_micros`.
     """
-    histories = _Histories(sorted_and_limited(events), target, question)
-    sizes = histories.timeline.look_back(Columns(cuts), question.lookback_days).sizes
+    histories = _Histories(sorted_and_limited(events), target, spec)
+    sizes = histories.timeline.look_back(Columns(cuts), spec.lookback_days).sizes
     cuts, batch_numbers = cuts.filter(sizes > 0), np.cumsum(sizes[sizes > 0]) // EVENTS_A_BATCH
     for start, count in zip(*np.unique(batch_numbers, return_index=True, return_counts=True)[1:], strict=True):
         batch = cuts.slice(start, count)
@@ -43,12 +43,12 @@ def with_features(cuts: pa.Table, events: pa.Table, target: Target, question: Qu
 class _Histories:
     """Indexes sorted events once, for any number of cuts."""
 
-    def __init__(self, events: pa.Table, target: Target, question: Question) -> None:
-        self.target, self.question = target, question
+    def __init__(self, events: pa.Table, target: Target, spec: FeatureSpec) -> None:
+        self.target, self.spec = target, spec
         self.timeline = timeline = Timeline(events.filter(events["event"].is_valid()))
         self.purchases = Timeline(events.filter(events["is_purchase"]))
         self.pauses = np.diff(timeline.numpy("micros"), prepend=0) / MICROS_A_SECOND
-        self.new_visits = Subset(self.pauses > question.gap.total_seconds())
+        self.new_visits = Subset(self.pauses > spec.gap.total_seconds())
         self.new_days = Subset(np.diff(timeline.numpy("day"), prepend=0) != 0)
 
         self.actions = actions = Actions(timeline)
@@ -62,11 +62,11 @@ class _Histories:
     def features(self, cuts: Columns) -> dict[str, np.ndarray | pa.Array]:
         """Return each column of `COMPUTED`. NaN stands for null."""
         timeline, actions, now = self.timeline, self.actions, cuts.numpy("micros")
-        look_back = timeline.look_back(cuts, self.question.lookback_days)
+        look_back = timeline.look_back(cuts, self.spec.lookback_days)
         after_first = Spans(look_back.start + 1, look_back.end)
         acted = actions.within(look_back, look_back)
         week, day = (actions.within(look_back, timeline.since(look_back, cuts, now - n * _DAY + 1)) for n in (7, 1))
-        bought = self.purchases.look_back(cuts, self.question.lookback_days)
+        bought = self.purchases.look_back(cuts, self.spec.lookback_days)
         listed = acted.listed()
         distinct = {name: values.last_occurrences(acted, listed) for name, values in self.distinct.items()}
         steps = self._steps(cuts, look_back, acted)
@@ -111,14 +111,14 @@ class _Histories:
     def _steps(self, cuts: Columns, look_back: Spans, acted: Spans) -> PositionLists:
         """Return the latest actions of the person or, for the `session` target, of the cut's own session."""
         if self.target is Target.VISITOR:
-            return acted.last(self.question.max_steps).listed()
+            return acted.last(self.spec.max_steps).listed()
         since_start = self.timeline.since(look_back, cuts, cuts.numpy("started_micros"))
         steps = self.actions.within(look_back, since_start).listed()
         for name in ("visitor_id", "given_session"):
             own, cuts_own = self.actions.at(name, steps.position), cuts.at(name, steps.cut)
             both_null = pc.and_(own.is_null(), cuts_own.is_null())
             steps = steps.where(_is_true(pc.equal(own, cuts_own)) | _is_true(both_null))
-        return steps.last(self.question.max_steps)
+        return steps.last(self.spec.max_steps)
 
     def _traits(self, cuts: Columns, acted: Spans, distinct: dict[str, PositionLists]) -> pa.Array:
         """Return facts such as `device=mobile` and `did=begin_checkout`: the latest context, then the newest deeds."""

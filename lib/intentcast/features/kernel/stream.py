@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.kernel.events import EVENT_COLUMNS, sorted_and_limited
 from intentcast.features.kernel.features import COMPUTED, with_features
-from intentcast.features.question import Question
 from intentcast.schemas import Target
 
 ROWS_A_CHUNK = 100_000
@@ -18,7 +18,7 @@ AddedColumns = Mapping[str, Callable[[pa.RecordBatch], np.ndarray]]
 
 
 def example_batches(
-    target: Target, question: Question, added: AddedColumns, batches: Iterable[pa.RecordBatch]
+    target: Target, spec: FeatureSpec, added: AddedColumns, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Yield, for each cut, the fields of its struct `carried`, the columns of `COMPUTED`, and those that are `added`.
 
@@ -30,7 +30,7 @@ def example_batches(
         history, is_cut = chunk["history"].combine_chunks().dictionary_encode().indices, chunk["cut"].is_valid()
         events = chunk.select(EVENT_COLUMNS.names).cast(EVENT_COLUMNS).append_column("history", history)
         cuts = pa.Table.from_struct_array(chunk["cut"]).append_column("history", history)
-        for found in with_features(cuts.filter(is_cut), events.filter(pc.invert(is_cut)), target, question):
+        for found in with_features(cuts.filter(is_cut), events.filter(pc.invert(is_cut)), target, spec):
             examples = pa.Table.from_struct_array(found["carried"])
             for field in COMPUTED:
                 examples = examples.append_column(field, found[field.name])

@@ -1,0 +1,1 @@
+"""From segments to audience files: consent, contact details, destinations and removals."""

@@ -1,0 +1,69 @@
+"""The rows that take forgotten people off the lists that they were exported in.
+
+A row is pending until its list is next exported, and is then in that night's removal file. When a later night of the
+list is exported, it is deleted from here and from that file.
+"""
+
+from collections.abc import Collection
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+from pydantic import BaseModel
+from pyspark.sql import DataFrame, SparkSession
+
+from intentcast.activation.files import Sent
+from intentcast.schemas import EXPORTED
+from intentcast.storage.transaction import Transaction
+
+RECORD = "_removals.json"
+
+
+class Removal(BaseModel):
+    """The columns of `EXPORTED` that a removal needs."""
+
+    destination: str
+    segment: str
+    key: str
+    removal: str
+    visitor_id: str | None = None
+    person_id: str | None = None
+    user_id: str | None = None
+    day: date | None = None
+    """The night whose removal file has it, or None while it is pending."""
+
+    def is_in(self, sent: Collection[Sent]) -> bool:
+        return any((one.key, one.day) == ((self.destination, self.segment), self.day) for one in sent)
+
+
+class Owed(BaseModel):
+    removals: list[Removal] = []
+
+    def lists(self) -> list[tuple[str, str]]:
+        return sorted({(one.destination, one.segment) for one in self.removals})
+
+    def advance(self, sent: list[Sent], earlier: list[Sent]) -> list[Sent]:
+        """Put the pending rows into the files of `sent`, and drop those that an earlier night's file had.
+
+        Returns those among `earlier` whose files are to be written again without them.
+        """
+        nights = {one.key: one.day for one in sent}
+        superseded = [one for one in earlier if one.day < nights.get(one.key, date.min)]
+        held = {(one.destination, one.segment, one.day) for one in self.removals}
+        outdated = [one for one in superseded if (*one.key, one.day) in held]
+        self.removals = [one for one in self.removals if not one.is_in(outdated)]
+        for one in self.removals:
+            one.day = one.day or nights.get((one.destination, one.segment))
+        return outdated
+
+    def rows(self, spark: SparkSession, sent: list[Sent]) -> DataFrame | None:
+        """As rows of `EXPORTED`, for the removal files of `sent`. None if there are none."""
+        rows = [one.model_dump() for one in self.removals if one.is_in(sent)]
+        schema = EXPORTED.columns.append(pa.field("day", pa.date32()))
+        return spark.createDataFrame(pa.Table.from_pylist(rows, schema)) if rows else None
+
+    def stage(self, transaction: Transaction) -> None:
+        if self.removals:
+            transaction.put(RECORD, self)
+        else:
+            transaction.remove(Path(RECORD))

@@ -1,0 +1,69 @@
+"""Who among a segment's members may go into a destination's file, and why the others may not."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from intentcast.activation.consent import with_answers
+from intentcast.activation.contacts import mailbox
+from intentcast.activation.destination import Destination
+from intentcast.config.segments import Segments
+from intentcast.config.site import Export
+from intentcast.segments.arms import CONTROL, arm
+
+HELD_BACK = "held back in control"
+NO_DEVICE = "never seen on a device"
+NOT_LOGGED_IN = "not logged in"
+NO_CUSTOMER = "not in the customer table"
+REFUSED = "refused consent"
+NOT_ASKED = "no consent recorded"
+SHARED_MAILBOX = "share a mailbox with someone in control or who refused"
+NO_CONTACT = "no usable e-mail address or phone number"
+
+
+def without_shared(contacts: DataFrame, users: DataFrame, segments: Segments, export: Export) -> DataFrame:
+    """Blank the details by which a platform would reach someone else, who is in control or has refused.
+
+    `users` has each `user_id` with their `person_id`. Two accounts with one mailbox are one human, so add `barred`.
+    """
+    refused = F.coalesce(~F.col("consent"), F.lit(False)) & F.lit(export.require_consent)
+    in_control = F.col("person_id").isNotNull() & (arm(F.col("person_id"), segments) == CONTROL)
+    held = users.groupBy("user_id").agg(F.max(in_control).alias("held"))
+
+    def shared(detail: Column) -> Column:
+        with_same = Window.partitionBy(detail, F.when(detail.isNull(), F.col("user_id")))
+        return F.max(refused | F.coalesce("held", F.lit(False))).over(with_same)
+
+    return (
+        contacts.join(held, "user_id", "left")
+        .withColumns(
+            {"barred": shared(mailbox(F.col("email"))), "phone": F.when(~shared(F.col("phone")), F.col("phone"))}
+        )
+        .drop("held")
+    )
+
+
+def with_consent(members: DataFrame, contacts: DataFrame | None, answers: DataFrame) -> DataFrame:
+    """Add each member's contact details, their newest `consent`, and whether their device has `answered`."""
+    if contacts is None:
+        members = members.withColumns(dict.fromkeys(("refused_at", "consented_at"), F.lit(None).cast("long")))
+    else:
+        members = members.join(contacts, "user_id", "left")
+    return with_answers(with_answers(members, answers, "user_id"), answers, "visitor_id")
+
+
+def left_out(destination: Destination, segments: Segments, export: Export) -> Column:
+    """Why a member's row is not in the file. Null if it is."""
+    # The second arm is the one that they would have tonight, since the salt or the share may have changed.
+    why = F.when((F.col("arm") == CONTROL) | (arm(F.col("person_id"), segments) == CONTROL), HELD_BACK)
+    if destination.by_contact:
+        why = why.when(F.col("user_id").isNull(), NOT_LOGGED_IN).when(F.col("barred").isNull(), NO_CUSTOMER)
+    elif destination.is_ad_platform:
+        why = why.when(F.col("visitor_id").isNull(), NO_DEVICE)
+    if destination.is_ad_platform and export.require_consent:
+        # A yes to cookies alone does not release an e-mail address, nor a customer's yes a device that was never asked.
+        was_asked = F.col("asked_as_customer" if destination.by_contact else "answered")
+        why = why.when(~F.col("consent"), REFUSED).when(~was_asked, NOT_ASKED)
+    if destination.by_contact:
+        cells = destination.cells(export).values()
+        why = why.when(F.col("barred"), SHARED_MAILBOX).when(F.coalesce(*cells).isNull(), NO_CONTACT)
+    return why

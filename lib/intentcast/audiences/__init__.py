@@ -1,1 +1,0 @@
-"""From scores to the groups that marketing acts on."""

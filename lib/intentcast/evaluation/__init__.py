@@ -1,0 +1,1 @@
+"""Measures models on later days, checks them for leaks, and decides whether they may serve."""

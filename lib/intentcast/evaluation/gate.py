@@ -1,0 +1,37 @@
+"""Decides whether a challenger may serve."""
+
+from collections.abc import Sequence
+
+from intentcast.config.recipe import Recipe
+from intentcast.evaluation.leaks import Leak
+from intentcast.evaluation.metrics import Estimate, Slice
+from intentcast.models.rule import RULE
+
+CHALLENGER, CHAMPION = "challenger", "champion"
+
+# Stricter bounds would refuse models that are as good as the champion, most weeks.
+TOLERATED_LOSS = 0.01
+CALIBRATED = (0.5, 2.0)
+
+
+def is_miscalibrated(predicted_over_actual: Estimate) -> bool:
+    return predicted_over_actual.high < CALIBRATED[0] or predicted_over_actual.low > CALIBRATED[1]
+
+
+def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None) -> list[str]:
+    """Why the challenger must not serve, judged over everyone scored. Empty if it may."""
+    challenger, rule = everyone.models[CHALLENGER], everyone.models[RULE]
+    found = [str(leak) for leak in leaks]
+    if recipe and (recipe.cut == "whole_session" or recipe.section):
+        found.append("It was judged on whole sessions or on one section, not on all that the night scores.")
+    if not challenger.auc.low > 0.5:
+        found.append(f"Its AUC of {challenger.auc:.3f} is no better than chance.")
+    if not challenger.auc.value > rule.auc.value:
+        found.append(f"Its AUC of {challenger.auc.value:.3f} does not beat the rule's {rule.auc.value:.3f}.")
+    if CHAMPION in everyone.models:
+        lead = challenger.lead_over(everyone.models[CHAMPION])
+        if lead.high < -TOLERATED_LOSS:
+            found.append(f"It is worse than the champion: the difference in AUC is {lead:+.3f}.")
+    if is_miscalibrated(ratio := challenger.predicted_over_actual):
+        found.append(f"It is miscalibrated: it predicts {ratio:.2f} times the actual buyers.")
+    return found

@@ -1,0 +1,60 @@
+"""What drives a model: its inputs in a few named factors, which can be swapped between examples."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.metrics import roc_auc_score
+
+from intentcast.models.bundle import Model
+from intentcast.models.inputs.raw import column, list_owners
+from intentcast.schemas import FEATURES, STEP_NAMES
+
+_COLUMNS = {
+    "the latest steps": (*STEP_NAMES, "step_ages", "page_views_in_sequence", "carts_in_sequence", "sequence_seconds"),
+    "recency": ("seconds_since_event",),
+    "page views": ("events", "page_views", "pages", "page_views_week", "page_views_day"),
+    "carts": ("carts", "carts_week", "carts_day", "seconds_since_cart"),
+    "earlier purchases": ("purchases", "seconds_since_purchase"),
+    "earlier visits": ("active_days", "earlier_visits", "devices", "seconds_since_first", "seconds_between_visits"),
+    "customer attributes": ("attributes",),
+    "date and time": ("clock", "history_days"),
+}
+_TRAITS = {
+    "pages seen": "saw",
+    "things done": "did",
+    "device": "device|os|browser",
+    "country": "country",
+    "source": "channel|self_referred",
+    "being logged in": "logged_in",
+}
+FACTORS = (*_COLUMNS, *_TRAITS)
+
+
+def mixed(examples: pa.Table, donors: np.ndarray) -> pa.Table:
+    """New examples. `donors` is `(new examples, factors)`, and names the row that each factor comes from."""
+    rows = dict(zip(FACTORS, donors.astype(np.int64).T, strict=True))
+    columns = {name: examples[name].take(rows[factor]) for factor, names in _COLUMNS.items() for name in names}
+    texts, owners = [], []
+    for factor, labels in _TRAITS.items():
+        taken = examples.select(["traits"]).take(rows[factor])
+        flat = pc.list_flatten(taken["traits"]).combine_chunks()
+        belongs = pc.match_substring_regex(flat, f"^({labels})=").to_numpy(zero_copy_only=False)
+        texts.append(flat.filter(belongs))
+        owners.append(list_owners(taken, "traits")[belongs])
+    owner = np.concatenate(owners)
+    ends = np.cumsum([0, *np.bincount(owner, minlength=len(donors))])
+    columns["traits"] = pa.ListArray.from_arrays(ends, pa.concat_arrays(texts).take(np.argsort(owner, kind="stable")))
+    return pa.table(columns).select(FEATURES.names)
+
+
+def permutation_importances(model: Model, sample: pa.Table) -> dict[str, float]:
+    """The AUC lost when each factor is dealt out at random among the examples, the largest first."""
+    label, weight = column(sample, "label"), column(sample, "weight")
+    own, dealt = np.arange(len(sample)), np.random.default_rng(0).permutation(len(sample))
+
+    def auc(factor: str | None) -> float:
+        donors = np.column_stack([dealt if name == factor else own for name in FACTORS])
+        return float(roc_auc_score(label, model.predict(mixed(sample, donors)), sample_weight=weight))
+
+    whole = auc(None)
+    return dict(sorted(((factor, whole - auc(factor)) for factor in FACTORS), key=lambda item: -item[1]))

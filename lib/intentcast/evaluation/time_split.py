@@ -1,0 +1,112 @@
+"""Divides labelled examples in time, and says when there are too few."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from math import ceil
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.config.feature_spec import FeatureSpec
+from intentcast.config.site import Gate
+from intentcast.features.visitor_cuts import labelled_days
+from intentcast.schemas import Target
+
+
+@dataclass(frozen=True)
+class TimeSplit:
+    target: Target
+    labelled: list[date]
+    test: list[date]
+    last_day: date
+    """The last day of logs that any label rests on."""
+    days_in_a_row: int
+    """Of logs, up to the last day."""
+
+    @property
+    def is_known(self) -> Column:
+        in_time = F.col("day").isin(*self.labelled) & (F.col("label_known_on") <= self.last_day)
+        return in_time & F.col("label").isNotNull()
+
+    @property
+    def is_training(self) -> Column:
+        """No label of these reaches into the test period."""
+        return self.is_known & (F.col("label_known_on") <= self.last_training_day)
+
+    @property
+    def last_training_day(self) -> date:
+        """The last day of logs that any label of `is_training` can rest on."""
+        return min(self.test, default=self.last_day) - timedelta(days=1)
+
+    @property
+    def is_test(self) -> Column:
+        return self.is_known & F.col("day").isin(*self.test)
+
+
+@dataclass(frozen=True)
+class Buyers:
+    """Distinct people."""
+
+    training: int
+    test: int
+    labelled: int
+    training_days: int
+    others: int
+
+
+def time_split_of(target: Target, logged: Sequence[date], spec: FeatureSpec, gate: Gate) -> TimeSplit:
+    labelled = labelled_days(logged, spec) if target is Target.VISITOR else list(logged)
+    in_a_row = sum((logged[-1] - day).days == back for back, day in enumerate(reversed(logged)))
+    return TimeSplit(target, labelled, labelled[-_test_days(target, gate) :], logged[-1], in_a_row)
+
+
+def _test_days(target: Target, gate: Gate) -> int:
+    return gate.visitor_test_days if target is Target.VISITOR else gate.session_test_days
+
+
+def count_buyers(examples: DataFrame, split: TimeSplit) -> Buyers:
+    label = F.col("label")
+    people = examples.groupBy("person_id").agg(
+        *(
+            F.max(label & part).alias(name)
+            for name, part in (
+                ("training", split.is_training),
+                ("test", split.is_test),
+                ("labelled", split.is_known),
+            )
+        ),
+        F.max(~label & split.is_training).alias("others"),
+    )
+    found = people.select(
+        *(F.count_if(name).alias(name) for name in ("training", "test", "labelled", "others"))
+    ).collect()[0]
+    days = examples.where(split.is_training).select("day").distinct().count()
+    return Buyers(found.training, found.test, found.labelled, days, found.others)
+
+
+def shortfall(buyers: Buyers, split: TimeSplit, spec: FeatureSpec, gate: Gate) -> str | None:
+    """What is lacking for a network, and when it should be there. None if nothing is."""
+    if min(buyers.training, buyers.others) >= gate.training_buyers and buyers.test >= gate.test_buyers:
+        return None
+    test_days = _test_days(split.target, gate)
+    found = (
+        f"Too little for a {split.target} network: {buyers.training:,} buyers on {buyers.training_days} "
+        "training days "
+        f"({gate.training_buyers} needed), and {buyers.test:,} on {len(split.test)} test days "
+        f"({gate.test_buyers} needed)."
+    )
+    if buyers.training >= gate.training_buyers and buyers.others < gate.training_buyers:
+        return f"{found} But only {buyers.others:,} people did not buy. Check [outcome]."
+
+    horizon = spec.horizon_days if split.target is Target.VISITOR else 0
+    # The first training day needs its own labels, then the test days, then theirs.
+    unfilled = 0 if buyers.training_days else max(0, test_days + 2 * horizon - split.days_in_a_row)
+    if not buyers.labelled:
+        days = max(1, unfilled + 1)
+        return f"{found} Training is possible with the logs of {split.last_day + timedelta(days)} at the earliest."
+    daily = buyers.labelled / len(split.labelled)
+    if len(split.test) == test_days and buyers.test < gate.test_buyers and daily * test_days < gate.test_buyers:
+        return f"{found} At {daily:.1f} buyers a day, waiting will not do: raise {split.target}_test_days under [gate]."
+    days = max(1, unfilled + ceil((gate.training_buyers - buyers.training) / daily))
+    return f"{found} At {daily:.1f} buyers a day, there should be enough by {split.last_day + timedelta(days)}."

@@ -1,0 +1,1 @@
+"""Links devices into people by their logins, and says whose each row is."""

@@ -1,0 +1,75 @@
+"""Everything that belongs to someone who is named by a user id or a device."""
+
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.errors import UserError
+from intentcast.identity.links import MOST_DEVICES
+from intentcast.schemas import Table
+from intentcast.sources.cleaning import user_id_of
+from intentcast.sources.owner import USER_MARK, WITHOUT_DEVICE
+
+
+@dataclass(frozen=True)
+class Person:
+    """The user and device ids of one or more people, after masking. User ids are as `user_id_of` spells them."""
+
+    users: set[str]
+    devices: set[str]
+    shared: set[str]
+
+    def is_in(self, table: Table) -> Column:
+        """For the tables that are made from events. A row of a shared device cannot be split, and goes whole."""
+        names, touched = table.columns.names, sorted(self.devices | self.shared)
+        devices, theirs = sorted(self.devices), F.lit(False)
+        if "visitor_id" in names:
+            theirs = F.col("visitor_id").isin(touched)
+            if "user_id" in names:
+                theirs &= F.col("visitor_id").isin(devices) | F.col("user_id").isNull()
+        if "person_id" in names:
+            person = F.col("person_id")
+            theirs |= person.isin(devices if "visitor_id" in names else touched) | self._names(person, WITHOUT_DEVICE)
+        if "user_id" in names:
+            theirs |= self._names(F.col("user_id"), "")
+        if "owners" in names:
+            theirs |= F.exists("owners", lambda owner: owner.isin(devices) | self._names(owner, USER_MARK))
+        return F.coalesce(theirs, F.lit(False))
+
+    def _names(self, text: Column, prefix: str) -> Column:
+        """Whether the text is the prefix and one of their user ids, however that was spelt when it was stored."""
+        return text.startswith(prefix) & user_id_of(F.substr(text, F.lit(len(prefix) + 1))).isin(sorted(self.users))
+
+
+def find_person(logins: DataFrame, users: set[str], visitors: set[str]) -> Person:
+    """A device leads to its user if it has only one, and a user to every device that they logged in on."""
+    pairs = logins.dropna()
+
+    def grouped(key: str, other: str, ids: set[str]) -> dict[str, list[str]]:
+        rows = (
+            pairs.where(F.col(key).isin(sorted(ids)))
+            .groupBy(key)
+            .agg(F.slice(F.collect_set(other), 1, MOST_DEVICES + 1))
+        )
+        return {row[0]: row[1] for row in rows.collect()}
+
+    logins_on = grouped("visitor_id", "user_id", visitors).values()
+    if any(len(found) > 1 and users.isdisjoint(found) for found in logins_on):
+        raise UserError(
+            "Several people have logged in or ordered on one of these devices, so it does not say whom to forget.\n"
+            "Give their --user or --email. The `logins` table has each device's users."
+        )
+    sole = {found[0] for found in logins_on if len(found) == 1}
+    devices_of = grouped("user_id", "visitor_id", users | sole)
+    if placeholders := {user for user, devices in devices_of.items() if len(devices) > MOST_DEVICES}:
+        if placeholders & users:
+            raise UserError(
+                f"One of these user ids is on more than {MOST_DEVICES} devices, so it is not one person's.\n"
+                "Give their devices with --visitor."
+            )
+        devices_of = {user: devices for user, devices in devices_of.items() if user not in placeholders}
+    users = users | set(devices_of)
+    used = grouped("visitor_id", "user_id", {device for devices in devices_of.values() for device in devices})
+    shared = {device for device, others in used.items() if set(others) - users}
+    return Person(users, (visitors | set(used)) - shared, shared)

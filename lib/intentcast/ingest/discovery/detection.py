@@ -1,0 +1,145 @@
+"""Works out the [logs], [orders] and [customers] settings from the files at a location."""
+
+import glob
+import os.path
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import Any
+
+from intentcast.errors import UserError, listing
+from intentcast.ingest.discovery.guessing import (
+    guess_customer_columns,
+    guess_log_columns,
+    has_events,
+    proven_date_order,
+    sample_of,
+)
+from intentcast.ingest.discovery.order_columns import are_line_items, guess_order_columns
+from intentcast.sources.files import LogFile, list_files
+from intentcast.sources.formats import FORMATS
+from intentcast.sources.reading.lines import numbered_lines
+
+_SIDE_FILES = {
+    "orders": re.compile(r"(?<![a-z])(order|buy|purchase|transaction)s?(?![a-z])"),
+    "customers": re.compile(r"(?<![a-z])customers?(?![a-z])"),
+}
+# Logs may be called these too, so such a file also needs the columns of orders.
+_PERHAPS_ORDERS = re.compile(r"(?<![a-z])(line|invoice|sale|receipt)s?(?![a-z])")
+_FILES_SAMPLED = 8
+
+
+def detect(location: str, warehouse: str, log_format: str | None = None) -> dict[str, dict[str, Any]]:
+    """The tables of site.toml that say what to read, for the files at `location` and not in `warehouse`."""
+    if log_format is not None and log_format not in FORMATS:
+        raise UserError(f'Unknown format "{log_format}". Choose from: {listing(FORMATS)}.')
+    files = list_files(location, outside=warehouse)
+    formats = {file: _format(file, log_format) for file in files if not _is_empty(file)}
+    if not formats:
+        raise UserError(f"Every file at {location} is empty.\nExport the logs again, or name another place.")
+
+    sides = _side_files(formats)
+    logs = [file for file in formats if not any(file in side for side in sides.values())]
+    path = _path_of(logs, files, warehouse) if sides else location
+    settings: dict[str, Any] = {"path": path, "format": log_format or _one_format({f: formats[f] for f in logs})}
+    if settings["format"] == "table":
+        settings |= _table_settings(logs)
+
+    tables = {"logs": settings}
+    for section, side in sides.items():
+        sample = sample_of(side[0])
+        if section == "orders":
+            columns = guess_order_columns(sample, settings.get("columns", {}))
+            usable = "time" in columns and bool({"user", "visitor"} & set(columns))
+        else:
+            columns = guess_customer_columns(sample)
+            usable = "user" in columns
+        if usable:
+            time = columns.get("time", columns.get("valid_from"))
+            order = None if time is None else proven_date_order(sample[time])
+            tables[section] = {"path": _path_of(side, files, warehouse), "date_order": order, "columns": columns}
+            if section == "orders" and are_line_items(sample, columns):
+                tables[section]["line_items"] = True
+    return tables
+
+
+def _is_empty(file: LogFile) -> bool:
+    return not file.is_parquet and not list(islice(numbered_lines(file.uri), 1))
+
+
+def _format(file: LogFile, stated: str | None) -> str | None:
+    # Nearly anything is a table, so that comes last.
+    names = sorted([stated, "table"] if stated else FORMATS, key=lambda name: name == "table")
+    return next((name for name in names if FORMATS[name].recognises(file)), None)
+
+
+def _one_format(formats: dict[LogFile, str | None]) -> str:
+    examples = {name: file.name for file, name in reversed(formats.items())}
+    if None in examples:
+        raise UserError(
+            f"{examples[None]} does not look like any of: {listing(FORMATS)}.\n"
+            "Move it away, name the logs with a glob, or state their format with --format."
+        )
+    if len(examples) > 1:
+        raise UserError(
+            f"The formats differ: {listing(f'{file} is {name}' for name, file in examples.items())}.\n"
+            "Name one kind with a folder or a glob, or state the format with --format."
+        )
+    return str(next(iter(examples)))
+
+
+def _side_files(formats: dict[LogFile, str | None]) -> dict[str, list[LogFile]]:
+    """Orders and customers that lie among the logs: tables that are named so and have no column of events."""
+    among_tables = "table" in formats.values()
+    sides: dict[str, list[LogFile]] = {}
+    for file, name in formats.items():
+        section = next((key for key, named in _SIDE_FILES.items() if named.search(file.name.lower())), None)
+        is_table = name == "table" or (name == "yoochoose" and among_tables)
+        if is_table and not section and _PERHAPS_ORDERS.search(file.name.lower()):
+            section = "orders" if {"order_id", "value"} <= set(guess_order_columns(sample_of(file), {})) else None
+        if section and is_table and not has_events(sample_of(file)):
+            sides.setdefault(section, []).append(file)
+    return sides if sum(map(len, sides.values())) < len(formats) else {}
+
+
+def _path_of(chosen: Sequence[LogFile], files: Sequence[LogFile], warehouse: str) -> str:
+    """A glob that takes the chosen files, later ones named like them, and none of the other `files`."""
+    folder = chosen[0].uri.removesuffix(chosen[0].name).removeprefix("file://")
+    start = re.sub(r"\d.*", "", os.path.commonprefix([file.name for file in chosen]))  # noqa: RUF071
+    stem, suffix = start.split(".")[0], PurePosixPath(chosen[0].name).suffix
+    patterns = [f"{glob.escape(stem)}*{glob.escape(suffix)}", f"{glob.escape(stem)}*", f"{glob.escape(stem)}[0-9]*"]
+    wanted = {file.uri for file in chosen}
+    others = {file.uri for file in files if not _is_empty(file)} - wanted
+    for pattern in patterns:
+        try:
+            taken = {file.uri for file in list_files(glob.escape(folder) + pattern, outside=warehouse)}
+        except UserError:
+            continue
+        if wanted <= taken and not taken & others:
+            return glob.escape(folder) + pattern
+    if len(chosen) == 1:
+        return folder + chosen[0].name
+    raise UserError(
+        f"No glob takes {listing([file.name for file in chosen], 3)} without the other files.\n"
+        "Give the logs, the orders and the customers a folder each."
+    )
+
+
+def _table_settings(files: Sequence[LogFile]) -> dict[str, Any]:
+    """The columns that a spread of the files have in common, and their order of day and month."""
+    spread = files[:: 1 + len(files) // _FILES_SAMPLED]
+    samples = [sample_of(file) for file in spread]
+    guesses = [guess_log_columns(sample) for sample in samples]
+    for file, sample, guess in zip(spread, samples, guesses, strict=True):
+        if missing := [key for key in ("visitor", "time") if key not in guess]:
+            raise UserError(
+                f"No column of {file.name} looks like the {missing[0]}. It has: {listing(sample)}.\n"
+                f'Call that column "{missing[0]}", or write site.toml by hand, with format = "table" '
+                "under [logs] and visitor and time under [logs.columns]."
+            )
+    # Without the event, purchases would pass for page views. Reading then names the file that lacks it.
+    fullest = max(guesses, key=lambda guess: ("event" in guess, len(guess)))
+    columns = {key: name for key, name in fullest.items() if key == "event" or all(key in g for g in guesses)}
+    times = (time for sample, guess in zip(samples, guesses, strict=True) for time in sample[guess["time"]])
+    return {"date_order": proven_date_order(times), "columns": columns}

@@ -1,0 +1,167 @@
+"""Guesses which of a table's columns is which: by name where there is a header, and else by the values."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from intentcast.config.event_mapping import EventMapping
+from intentcast.config.sources import Column
+from intentcast.sources.cleaning import names_nobody
+from intentcast.sources.files import LogFile
+from intentcast.sources.formats.table import FORMAT
+from intentcast.sources.reading.columns import loose
+from intentcast.sources.reading.tables import columns_of, first_records
+
+Sample = Mapping[Column, Sequence[str | None]]
+
+# The likeliest name comes first.
+USUAL_NAMES = {
+    "visitor": "visitor_id visitor anonymous_id user_pseudo_id client_id cookie_id device_id full_visitor_id "
+    "distinct_id cookie vid",
+    "user": "user_id user customer_id customer account_id member_id uid",
+    "session": "session_id session user_session visit_id sid",
+    "time": "time event_time timestamp event_timestamp datetime ts occurred_at ordered_at order_time "
+    "created_at order_date invoice_date date_created event_date date",
+    "event": "event event_name event_type action behavior_type behavior behaviour activity type",
+    "page": "page page_url page_path page_location url path uri",
+    "item": "item item_id product_id product sku",
+    "category": "category category_id item_category product_category category_code",
+    "event_id": "event_id message_id hit_id",
+    "order_id": "order_id transaction_id order_number order_no",
+    "value": "value revenue order_value order_total total amount price",
+    "currency": "currency currency_code",
+    "agent": "user_agent agent http_user_agent ua",
+    "device": "device device_type device_category",
+    "country": "country country_code",
+    "channel": "channel medium utm_medium",
+    "valid_from": "valid_from effective_from",
+}
+_LOG_KEYS = [key for key in USUAL_NAMES if key != "valid_from"]
+_EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?$")
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{4}|.*\d:\d\d:\d\d")
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
+
+
+def sample_of(file: LogFile) -> Sample:
+    return first_records(file, columns_of(file))
+
+
+def guess_log_columns(sample: Sample) -> dict[str, Column]:
+    """What [logs.columns] might hold. It lacks `visitor` or `time` where nothing looks like one."""
+    found = by_name(sample, {key: USUAL_NAMES[key] for key in _LOG_KEYS})
+    for key, column in by_values(sample).items():
+        if key not in found and column not in found.values():
+            found[key] = column
+    if has_no_header(sample):
+        found |= _ids_by_order(sample, [column for column in sample if column not in found.values()])
+
+    # Some logs number their kinds of event. Taken as ids, those would make nearly every row a duplicate.
+    event_ids = _values(sample, found["event_id"]) if "event_id" in found else []
+    if len(set(event_ids)) < 0.8 * len(event_ids):
+        del found["event_id"]
+
+    ids = [key for key in ("visitor", "user", "session") if key in found]
+    # With the user as the visitor, everyone who has not logged in is lost, where a session would keep them.
+    needed = {"visitor": 0.5, "user": 0.99 if "session" in found else 0.5, "session": 0.5}
+    mostly_there = [key for key in ids if _share_with_id(sample[found[key]], key) >= needed[key]]
+    if ids:
+        found["visitor"] = found[(mostly_there or ids)[0]]
+    if found.get("user") == found.get("visitor"):
+        found.pop("user", None)
+    # A gap makes the sessions, unless the log's own ids are all that there is to go by.
+    if found.get("session") != found.get("visitor"):
+        found.pop("session", None)
+    return {key: found[key] for key in _LOG_KEYS if key in found}
+
+
+def guess_customer_columns(sample: Sample) -> dict[str, Column]:
+    return by_name(sample, {key: USUAL_NAMES[key] for key in ("user", "valid_from")})
+
+
+def has_events(sample: Sample) -> bool:
+    return "event" in by_values(sample)
+
+
+def guess_event_mapping(events: Iterable[str], usual: EventMapping) -> EventMapping:
+    """Those of the events seen that are one of the usual names, however they are spelt."""
+    seen = list(events)
+
+    def among(names: Iterable[str]) -> tuple[str, ...]:
+        spellings = set(map(loose, names))
+        return tuple(event for event in seen if loose(event) in spellings)
+
+    return EventMapping(
+        among(usual.page_views),
+        among(usual.carts),
+        among(usual.outcome_events),
+        screen_views=among(usual.screen_views),
+        pings=among(usual.pings),
+        refunds=among(usual.refunds),
+    )
+
+
+def proven_date_order(times: Iterable[str | None]) -> str | None:
+    """The order that dates such as 14/03/2025 prove, unless others contradict it."""
+    dates = [date for time in times if (date := _DAY_AND_MONTH.match(time or ""))]
+    orders = {order for date in dates for order, day in (("dmy", 1), ("mdy", 2)) if int(date[day]) > 12}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def has_no_header(sample: Sample) -> bool:
+    return len(sample) > 1 and all(isinstance(column, int) for column in sample)
+
+
+def _values(sample: Sample, column: Column) -> list[str]:
+    return [value for value in sample[column] if value]
+
+
+def _share_with_id(values: Sequence[str | None], key: str) -> float:
+    # A visitor or a session may well be number 0.
+    named = [value for value in values if value and not (names_nobody(value) and (key == "user" or value != "0"))]
+    return len(named) / len(values) if values else 1
+
+
+def by_name(sample: Sample, names: Mapping[str, str]) -> dict[str, Column]:
+    """For each key, the first column that has one of its space-separated `names` and is not empty."""
+    plain = [c for c in sample if isinstance(c, str) and not any(v[0] in "{[" for v in _values(sample, c)[:1])]
+    # A nested field goes by its last name or its last two: `context.page.url`, `user.id`.
+    ends = [{loose("".join(c.split(".")[-parts:])): c for c in reversed(plain)} for parts in (1, 2)]
+    known = ends[0] | ends[1] | {loose(column): column for column in plain}
+    found: dict[str, Column] = {}
+    for key, choices in names.items():
+        matches = [known[name] for name in map(loose, choices.split()) if name in known]
+        if matches:
+            found[key] = next((column for column in matches if _values(sample, column)), matches[0])
+    return found
+
+
+def by_values(sample: Sample) -> dict[str, Column]:
+    """The columns whose values look like times, events, pages and agents."""
+
+    def where(test: Callable[[str], object], share: float = 0.8) -> list[Column]:
+        values = {column: _values(sample, column) for column in sample}
+        return [column for column in sample if sum(map(bool, map(test, values[column]))) > share * len(values[column])]
+
+    def first_digits(column: Column) -> int:
+        return len({value[:4] for value in _values(sample, column)})
+
+    usual = FORMAT.mapping
+    events = set(map(loose, usual.views + usual.carts + usual.outcome_events))
+    candidates = {
+        # Ids can have ten digits too, but times lie closer together.
+        "time": where(_DATE.match) + sorted(where(_EPOCH.match), key=first_digits),
+        "event": where(lambda value: loose(value) in events, share=0.2),
+        "page": where(lambda value: value.startswith(("/", "http"))),
+        "agent": where(lambda value: value.startswith("Mozilla/"), share=0.5),
+    }
+    return {key: columns[0] for key, columns in candidates.items() if columns}
+
+
+def _ids_by_order(sample: Sample, columns: list[Column]) -> dict[str, Column]:
+    """The first is the visitor. The next two are item and category if nearly every item has one category."""
+    found = {"visitor": columns[0]} if columns else {}
+    if len(columns) >= 3:
+        items, categories = sample[columns[1]], sample[columns[2]]
+        pairs = len(set(zip(items, categories, strict=True)))
+        if 1 < len(set(categories)) < len(set(items)) and pairs <= 1.01 * len(set(items)) < len(items):
+            found |= {"item": columns[1], "category": columns[2]}
+    return found

@@ -1,0 +1,68 @@
+"""Guesses the columns of an orders file, and whether its rows are orders or their lines."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from intentcast.config.sources import Column
+from intentcast.ingest.discovery.guessing import USUAL_NAMES, Sample, by_name, by_values, has_no_header
+from intentcast.sources.reading.columns import loose
+
+# The likeliest name comes first.
+_TOTALS = "order_total total_price grand_total total_amount value revenue order_value total amount"
+_LINE_TOTALS = "line_total line_amount line_value item_total row_total"
+_UNIT_PRICES = "unit_price item_price lineitem_price price"
+_NAMES = {
+    # In an orders file, a device is as likely to be the till.
+    "visitor": USUAL_NAMES["visitor"].replace("device_id", ""),
+    "user": f"{USUAL_NAMES['user']} email customer_email billing_email",
+    "session": USUAL_NAMES["session"],
+    "time": USUAL_NAMES["time"],
+    "order_id": f"{USUAL_NAMES['order_id']} order_name invoice_no invoice_number invoice_id invoice",
+    "value": f"{_TOTALS} {_LINE_TOTALS} {_UNIT_PRICES}",
+    "quantity": "quantity qty lineitem_quantity units",
+    "status": "financial_status payment_status order_status status",
+    "currency": f"{USUAL_NAMES['currency']} order_currency",
+    "refunded": "refunded_amount refund_amount amount_refunded total_refunded refund_total",
+}
+
+
+def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column]) -> dict[str, Column]:
+    """What [orders.columns] might hold, for a site whose logs have `log_columns`."""
+    found = by_name(sample, _NAMES)
+    if "time" not in found and "time" in (looks := by_values(sample)):
+        found["time"] = looks["time"]
+    if has_no_header(sample):
+        found["visitor"] = next(column for column in sample if column != found.get("time"))
+
+    # Shopify calls an order's number its name, and gives its id on the first line only.
+    if _is_called(found.get("status"), "financial_status"):
+        found = by_name(sample, {"order_id": "name"}) | found
+    elif _is_called(log_columns.get("visitor"), "device_id"):
+        found = by_name(sample, {"visitor": "device_id"}) | found
+    if not _is_called(found.get("value"), _UNIT_PRICES):
+        found.pop("quantity", None)
+
+    # Where the logs take a user or a session for the visitor, the orders must do the same to meet them.
+    for key in ("user", "session"):
+        if key in found and _is_called(log_columns.get("visitor"), USUAL_NAMES[key]):
+            found["visitor"] = found.pop(key)
+    return {key: found[key] for key in _NAMES if key in found and key != "session"}
+
+
+def are_line_items(sample: Sample, columns: Mapping[str, Column]) -> bool:
+    """Whether the values of an order's rows add up, as opposed to one row or each of them having the total."""
+    if not {"order_id", "value"} <= set(columns):
+        return False
+    if "quantity" in columns or _is_called(columns["value"], _LINE_TOTALS):
+        return True
+    # Rows of one order at different times are its changes of status, and not its lines.
+    values = defaultdict(list)
+    for order, time, value in zip(*(sample[columns[key]] for key in ("order_id", "time", "value")), strict=True):
+        if order and value:
+            values[order, time].append(value)
+    several = [set(amounts) for amounts in values.values() if len(amounts) > 1]
+    return bool(several) and 2 * sum(len(amounts) > 1 for amounts in several) >= len(several)
+
+
+def _is_called(column: Column | None, names: str) -> bool:
+    return loose(str(column)) in map(loose, names.split())

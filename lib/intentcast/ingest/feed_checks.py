@@ -1,0 +1,198 @@
+"""Compares a day's counts with the usual, to tell a broken feed from a quiet day."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from statistics import median
+
+from intentcast.config.site import Nightly
+from intentcast.errors import listing
+from intentcast.ingest.outages import Kind, Outage, find_outages
+from intentcast.sources.rows import NO_CONSENT
+from intentcast.storage.manifest import DayCounts, Manifest
+
+UNREADABLE_REASONS = ("unreadable", "too_long", "not_utf8", "bad_time", "future_time", "no_event")
+
+# A day below this share of the typical event's day, and below this many rows, holds only mistimed ones.
+_STRAY, _STRAY_ROWS = 0.02, 200
+# Visitors who refuse cookies have no id, so only rows beyond this multiple of their usual share are news.
+_NO_VISITOR_SWING = 1.5
+# A day ends early if hours that usually have this share of its visitors, and this many, have only this much left.
+_EVENING_SHARE, _EVENING_VISITORS, _EVENING_LEFT = 0.1, 20, 0.05
+# Labels are withheld on these shares of the evidence that stops a night, for an outage that is over and one that lasts.
+_DOUBT_AFTERWARDS, _DOUBT_MEANWHILE = 0.6, 0.3
+
+_WORDS: dict[Kind, str] = {"purchases": "purchases", "orders": "rows in the orders file"}
+
+
+@dataclass
+class Health:
+    stops: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    too_unreadable: bool = False
+    usual_events: float = 0
+
+
+def logged_days(manifest: Manifest, settings: Nightly, until: date = date.max) -> list[date]:
+    """The days whose outcomes are known. Training examples and live accuracy take their labels only from these."""
+    unknown = days_with_unknown_outcomes(manifest, settings, until)
+    return [day for day in real_days(manifest.dated(until)) if day not in unknown]
+
+
+def days_with_unknown_outcomes(manifest: Manifest, settings: Nightly, until: date = date.max) -> set[date]:
+    """The days on which a purchase could have gone unseen: for incomplete logs, waiting orders or a dead tag."""
+    real, limit = real_days(manifest.dated(until)), settings.expected_purchases
+    unknown = _incomplete_days(manifest, real, settings) | (manifest.days_lacking_orders() & real.keys())
+    for kind in _WORDS:
+        for outage in _outages(real, kind, settings):
+            if outage.evidence >= _DOUBT_MEANWHILE * limit:
+                unknown |= {*outage.expected, *outage.edges}
+    return unknown
+
+
+def check_day(manifest: Manifest, day: date, settings: Nightly, lookback: int, loose_rows: int = 0) -> Health:
+    """`loose_rows` came tonight in files of which no row had a usable time."""
+    days = manifest.dated(day)
+    real = real_days(days)
+    counts, usual = days.get(day, DayCounts()), _usual(real, day)
+    health = _check(counts, usual, loose_rows + _undated(manifest)[day], settings, usual)
+    broken = _incomplete_days(manifest, real, settings)
+    for kind in _WORDS:
+        for outage in _outages(real, kind, settings):
+            if outage.evidence < settings.expected_purchases:
+                continue
+            broken |= outage.expected.keys()
+            if day in outage.expected:
+                # A small site's orders file may come only once a week.
+                is_stop = kind == "purchases" or outage.expected[day] >= settings.expected_purchases
+                (health.stops if is_stop else health.warnings).append(_described(outage, kind))
+
+    if counts.events and not counts.carts and (carts := _expected("carts", counts, usual)) >= 1:
+        health.warnings.append(f"{day} has no cart events, where about {carts:,.0f} were expected. Check the tag.")
+    if beyond := _more_without_visitor(counts, [real[other] for other in real if other < day][-7:], settings):
+        health.warnings.append(
+            f"{day} has {beyond:,} more no_visitor than usual. A new consent banner does that. "
+            "If there is none, check that the tag still sets its id."
+        )
+
+    logged = [other for other in real if other not in broken]
+    earlier = (day - timedelta(days=back) for back in range(lookback - 1, 0, -1))
+    if missing := [other for other in earlier if logged and other > logged[0] and other not in logged]:
+        health.warnings.append(
+            f"Missing or incomplete in the look-back: {listing(missing, 8)}. "
+            "The scores lack what happened then. Deliver those days if you can."
+        )
+    return health
+
+
+def _incomplete_days(manifest: Manifest, real: Mapping[date, DayCounts], settings: Nightly) -> set[date]:
+    undated = _undated(manifest)
+    # With no same weekday to go by, a small day may be an ordinary weekend.
+    return {
+        day
+        for day in real
+        if _check(real[day], _usual(real, day), undated[day], settings, _same_weekday(real, day)).stops
+    }
+
+
+def _outages(real: Mapping[date, DayCounts], kind: Kind, settings: Nightly) -> list[Outage]:
+    return find_outages(real, kind, _DOUBT_AFTERWARDS * settings.expected_purchases)
+
+
+def _described(outage: Outage, kind: Kind) -> str:
+    found = f"only {outage.found:,}" if outage.found else "no"
+    since = f" since {min(outage.expected)}" if len(outage.expected) > 1 else ""
+    return f"There are {found} {_WORDS[kind]}{since}, where about {sum(outage.expected.values()):,.0f} were expected."
+
+
+def _check(
+    counts: DayCounts, usual: list[DayCounts], undated: float, settings: Nightly, usual_in_size: list[DayCounts]
+) -> Health:
+    """The faults that show in one day by itself."""
+    health = Health()
+    faults = {reason: counts.rejected.get(reason, 0) for reason in UNREADABLE_REASONS}
+    faults["without a usable time"] = round(undated)
+    percent = 100 * sum(faults.values()) / max(1, counts.rows + undated)
+    if percent > settings.max_unreadable_percent:
+        health.too_unreadable = True
+        health.stops.append(
+            f"{percent:.1f}% of the rows are unreadable, where {settings.max_unreadable_percent:g}% is allowed: "
+            f"{listing(f'{count:,} {reason}' for reason, count in faults.items() if count)}."
+        )
+
+    size = health.usual_events = median(other.events for other in usual_in_size) if usual_in_size else 0
+    lost_ids = counts.rejected.get("no_visitor", 0)
+    also = f" Another {lost_ids:,} rows have no visitor." if lost_ids > counts.events else ""
+    if not counts.events:
+        before = f", where {size:,.0f} are usual" if size else ""
+        health.stops.append(f"There are no events{before}.{also}")
+    # Rows that lack consent show that the feed itself is whole.
+    elif counts.events + counts.rejected.get(NO_CONSENT, 0) < size * settings.min_size_percent / 100:
+        health.stops.append(f"There are {counts.events:,} events, where {size:,.0f} are usual.{also}")
+    elif settings.min_size_percent and (ending := _early_end(counts, usual)):
+        hour, share = ending
+        health.stops.append(f"The logs end before {hour:02}:00, and {share:.0%} of a day's visits usually come later.")
+
+    if not counts.page_views and (expected := _expected("page_views", counts, usual)) >= settings.expected_purchases:
+        health.stops.append(f"There are no page views, where about {expected:,.0f} were expected.")
+    return health
+
+
+def _early_end(counts: DayCounts, usual: list[DayCounts]) -> tuple[int, float] | None:
+    """The hour from which next to nobody came, though many usually do, and their usual share of the day."""
+    today, others = counts.hourly_visitors, [other.hourly_visitors for other in usual if any(other.hourly_visitors)]
+    for hour in range(1, 24) if today and others else ():
+        before, after = median(sum(one[:hour]) for one in others), median(sum(one[hour:]) for one in others)
+        expected = after * min(1, sum(today[:hour]) / max(1, before))
+        is_busy = expected >= _EVENING_VISITORS and after >= _EVENING_SHARE * (before + after)
+        is_silent = sum(today[hour:]) <= _EVENING_LEFT * expected and today[hour] <= _EVENING_LEFT * max(today)
+        if before and is_busy and is_silent:
+            return hour, after / (before + after)
+    return None
+
+
+def _more_without_visitor(counts: DayCounts, recent: list[DayCounts], settings: Nightly) -> int:
+    """The rows without a visitor beyond their usual share, if they are many enough to mention."""
+    if not recent:
+        return 0
+    share = median(other.rejected.get("no_visitor", 0) / other.rows for other in recent)
+    beyond = counts.rejected.get("no_visitor", 0) - _NO_VISITOR_SWING * share * counts.rows
+    return round(beyond) if 100 * beyond > settings.max_unreadable_percent * counts.rows else 0
+
+
+def _expected(kind: str, counts: DayCounts, usual: list[DayCounts]) -> float:
+    return counts.events * sum(getattr(other, kind) for other in usual) / max(1, sum(other.events for other in usual))
+
+
+def _undated(manifest: Manifest) -> dict[date, float]:
+    shares: dict[date, float] = defaultdict(float)
+    for entry in manifest.files.values():
+        for day, share in entry.undated_share.items():
+            shares[day] += share
+    return shares
+
+
+def days_without_carts(days: Mapping[date, DayCounts]) -> list[date]:
+    """Days with under a twentieth of the carts that their size would suggest, on a site that has carts."""
+    rate = sum(counts.carts for counts in days.values()) / max(1, sum(counts.events for counts in days.values()))
+    return [day for day, counts in days.items() if rate * counts.events >= max(5, 20 * counts.carts)]
+
+
+def real_days(days: Mapping[date, DayCounts]) -> dict[date, DayCounts]:
+    """Without the days that hold only a few mistimed rows."""
+    sizes = sorted(counts.events for counts in days.values())
+    half, typical = sum(sizes) / 2, 0
+    for typical in sizes:
+        if (half := half - typical) <= 0:
+            break
+    return {day: counts for day, counts in days.items() if counts.events > min(_STRAY * typical, _STRAY_ROWS)}
+
+
+def _same_weekday(days: Mapping[date, DayCounts], day: date) -> list[DayCounts]:
+    return [days[other] for other in days if other < day and other.weekday() == day.weekday()][-4:]
+
+
+def _usual(days: Mapping[date, DayCounts], day: date) -> list[DayCounts]:
+    """The same weekday of the last four weeks, since weekends differ; failing that, the last seven days."""
+    return _same_weekday(days, day) or [days[other] for other in days if other < day][-7:]

@@ -1,0 +1,53 @@
+"""Which days of the warehouse can be learnt from."""
+
+from datetime import date, timedelta
+
+from intentcast.errors import UserError, listing
+from intentcast.ingest.feed_checks import check_day, logged_days, real_days
+from intentcast.ingest.file_stats import commonest_events
+from intentcast.schemas import EVENTS
+from intentcast.sources.formats import event_mappings
+from intentcast.steps.context import Run
+from intentcast.steps.sessionize import check_settings
+from intentcast.storage.completeness import check_days_are_stored
+
+
+def usable_days(run: Run, until: date | None = None) -> list[date]:
+    """The days that are wholly in the warehouse. Raises where there is nothing to learn from."""
+    manifest, mapping = run.manifest().of(run.outcome), run.spec.mapping
+    check_settings(run.site, manifest)
+    check_days_are_stored(run.warehouse, manifest)
+    # Today is not over, so who buys today is not yet known.
+    last = min(until or date.max, run.today - timedelta(days=1))
+    days = manifest.dated(last)
+    if not any(counts.events for counts in days.values()):
+        raise UserError(
+            f"The warehouse has no events up to {until or 'yesterday'}.\n"
+            "Run `intentcast sessionize`, and look in the `rejected` table if it accepts no rows."
+        )
+    if manifest.mapping != str(event_mappings(run.site)):
+        raise UserError("The events or outcomes have changed since the logs were read.\nRun `intentcast sessionize`.")
+    outcome = mapping.outcome_events + mapping.outcome_pages + mapping.outcome_categories
+    for kind, sought, fix in (
+        ("purchases", outcome, f"events or pages under [outcome{run.outcome and f's.{run.outcome}'}]"),
+        ("page_views", mapping.page_views, "page_view under [events]"),
+    ):
+        if not any(
+            getattr(counts, kind) or (kind == "purchases" and mapping.with_orders and counts.orders)
+            for counts in days.values()
+        ):
+            seen = listing(commonest_events(run.warehouse.read(run.spark, EVENTS, days)))
+            raise UserError(
+                f"The logs hold no {kind.replace('_', ' ')} (looked for: {listing(sought)}). Their events "
+                f"are: {seen}.\n"
+                f"Set {fix}."
+            )
+    if not (logged := logged_days(manifest, run.site.nightly, last)):
+        stops = check_day(manifest, max(real_days(days)), run.site.nightly, 1).stops
+        raise UserError(
+            f"No day's logs are sound. On the last: {' '.join(stops)}\n"
+            "Look in the `rejected` table, or raise the limit under [nightly]."
+        )
+    # The first days that are kept have lost part of their look-back, and would teach a model what no night sees.
+    whole_from = manifest.kept_from + timedelta(days=run.spec.lookback_days - 1)
+    return [day for day in logged if day >= whole_from] or logged

@@ -1,1 +1,0 @@
-"""From log files to events: reading, cleaning and rejecting rows."""

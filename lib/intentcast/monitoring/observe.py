@@ -1,0 +1,83 @@
+"""Gathers what came of the nights up to one day. `monitor` and the morning report both tell it."""
+
+from datetime import date
+from functools import partial
+
+from pyspark.sql import functions as F
+
+from intentcast.activation.files import RECORD, Exports
+from intentcast.campaigns.tables import count_lifts, stage_entries
+from intentcast.errors import UserError
+from intentcast.features.store import FeatureStore
+from intentcast.features.visitor_cuts import with_labels
+from intentcast.identity.owners import with_owners
+from intentcast.ingest.feed_checks import logged_days
+from intentcast.monitoring.accuracy import LiveAccuracy, count_groups, live_accuracy, matured_nights
+from intentcast.monitoring.drift import drift
+from intentcast.monitoring.findings import Findings
+from intentcast.monitoring.night import Night, Served, left_alone, night_file
+from intentcast.schemas import SEGMENTS, VISITOR_SCORES
+from intentcast.segments.arms import CONTROL, arm, split_of
+from intentcast.sessions.sessionize import days_around
+from intentcast.steps.context import Run
+from intentcast.storage.transaction import Transaction
+
+
+def read_nights(run: Run, until: date) -> dict[date, Night]:
+    return {day: run.warehouse.record(night_file(day), Night) for day in run.warehouse.days(SEGMENTS) if day <= until}
+
+
+def observe(
+    run: Run, transaction: Transaction, store: FeatureStore, nights: dict[date, Night], each_night: bool = False
+) -> dict[str, Findings]:
+    """By outcome, as of the last of `nights`."""
+    day = max(nights)
+    # Those who entered last night have had no day to buy in.
+    entered = [n for n in nights if (run.site.monitor.since or n) <= n < day and nights[n].split == nights[day].split]
+    stage_entries(
+        run, transaction, store, entered, f"{nights[day].split} {run.site.monitor.since}", left_alone(nights.values())
+    )
+    sent = run.warehouse.record(RECORD, Exports).sent
+    exported = any(one.day < day and one.people and not one.needed for one in sent)
+    found = {}
+    for name, one in run.outcomes.items():
+        if name not in nights[day].served:
+            raise UserError(f"The night of {day} has no record of {name}.\nRun `intentcast nightly --day {day}`.")
+        served = {night: record.served[name] for night, record in nights.items() if name in record.served}
+        lifts = count_lifts(one, transaction, store.of(one), entered, day) if entered else {}
+        found[name] = Findings(
+            day,
+            run.site.monitor,
+            served[day],
+            _live_accuracy(one, transaction, store.of(one), nights, served, each_night),
+            drift(served),
+            lifts,
+            # People also enter by `since`, or by an export whose record `keep_days` has dropped.
+            campaigns=exported or bool(lifts),
+        )
+    return found
+
+
+def _live_accuracy(
+    run: Run,
+    transaction: Transaction,
+    store: FeatureStore,
+    nights: dict[date, Night],
+    served: dict[date, Served],
+    each_night: bool,
+) -> LiveAccuracy | None:
+    spec, segments = run.spec, run.site.segments
+    logged = logged_days(run.manifest().of(run.outcome), run.site.nightly, max(served))
+    if not (matured := matured_nights(served, logged, spec, run.site.monitor.accuracy_nights)):
+        return None
+    scores = run.warehouse.read(run.spark, run.own(VISITOR_SCORES), matured)
+    people = with_owners(scores.drop("visitor_id").distinct(), store.people, spec.zone)
+    labelled = with_labels(people, store.purchases(days_around(matured, -1, spec.horizon_days)), spec)
+
+    # Everyone has an arm, in a segment or not. Under another salt or share, other people were held back.
+    dealt_alike = [night for night in matured if nights[night].split == split_of(segments)]
+    control = F.col("day").isin(dealt_alike) & (arm(F.col("person_id"), segments) == CONTROL)
+    labelled = transaction.checkpoint(
+        labelled.select("person_id", "day", "probability", "percentile", "label", control.alias("control"))
+    )
+    return live_accuracy(matured, partial(count_groups, labelled), each_night)

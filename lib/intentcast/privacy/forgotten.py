@@ -1,0 +1,95 @@
+"""The people who asked to be forgotten. Only keyed hashes of their ids are kept, to turn their rows away."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import product
+
+from pydantic import BaseModel
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.schemas import EVENT_FIELDS
+from intentcast.sources.cleaning import user_id_of
+from intentcast.sources.event_types import is_order
+from intentcast.storage.forgotten_record import FORGOTTEN as FORGOTTEN
+from intentcast.storage.forgotten_record import RECORD as RECORD
+
+_DIGITS = 32
+_SPELLINGS = list(product(("", "'"), ("", ".0", ".00")))
+"""What may have stood before and after a user id, and `user_id_of` takes off."""
+
+
+class Forgotten(BaseModel):
+    user_ids: set[str] = set()
+    """As `user_id_of` spells them."""
+    users: set[str] = set()
+    """User ids that were hashed as the logs spelt them, such as `4711.0`. None is added any more."""
+    devices: set[str] = set()
+    shared: set[str] = set()
+    """Devices on which others have logged in too. Rows with those logins are not theirs, and stay."""
+    orders: set[str] = set()
+    """Order ids that were only theirs. They count in the orders file, and on rows that name nobody."""
+
+    def __or__(self, other: "Forgotten") -> "Forgotten":
+        return Forgotten(**{name: ids | getattr(other, name) for name, ids in self})
+
+
+@dataclass(frozen=True)
+class Eraser:
+    forgotten: Forgotten
+    secret: str
+
+    def adding(self, **ids: Iterable[str]) -> "Eraser":
+        """The keywords are fields of `Forgotten`, with ids in the clear."""
+        new = Forgotten(**{name: set(map(self._hash, some)) for name, some in ids.items()})
+        return Eraser(self.forgotten | new, self.secret)
+
+    def knows(self, users: Iterable[str], devices: Iterable[str]) -> bool:
+        """Whether all of these are forgotten already."""
+        known = self.forgotten.user_ids | self.forgotten.users
+        return all(
+            any(self._hash(before + user + after) in known for before, after in _SPELLINGS) for user in users
+        ) and all(self._hash(device) in self.forgotten.devices for device in devices)
+
+    def _hash(self, text: str) -> str:
+        return sha256(f"{_key(self.secret)}{text}".encode()).hexdigest()[:_DIGITS]
+
+    def _among(self, text: Column, hashes: set[str]) -> Column:
+        hashed = F.substring(F.sha2(F.concat(F.lit(_key(self.secret)), text), 256), 1, _DIGITS)
+        return F.coalesce(hashed.isin(*sorted(hashes)), F.lit(False)) if hashes else F.lit(False)
+
+    def is_their_user(self) -> Column:
+        """For rows with a `user_id`."""
+        user = user_id_of(F.col("user_id"))
+        theirs = self._among(user, self.forgotten.user_ids)
+        for before, after in _SPELLINGS:
+            theirs |= self._among(F.concat(F.lit(before), user, F.lit(after)), self.forgotten.users)
+        return theirs
+
+    def is_theirs(self) -> Column:
+        """For rows with the fields of an event."""
+        forgotten, device, anonymous = self.forgotten, F.col("visitor_id"), F.col("user_id").isNull()
+        unclaimed = anonymous & self._among(device, forgotten.shared)
+        goes_by_order = (anonymous & device.isNull()) | F.coalesce(is_order(), F.lit(False))
+        their_order = goes_by_order & self._among(F.col("order_id"), forgotten.orders)
+        return self.is_their_user() | self._among(device, forgotten.devices) | unclaimed | their_order
+
+    def with_new_devices(self, rows: DataFrame) -> "Eraser":
+        """A forgotten user may log in on a device that was not known as theirs."""
+        if not (self.forgotten.user_ids or self.forgotten.users):
+            return self
+        devices = rows.where(self.is_their_user()).select("visitor_id").dropna().distinct()
+        return self.adding(shared=(row.visitor_id for row in devices.collect()))
+
+    def erase(self, rows: DataFrame) -> DataFrame:
+        """Their rows lose every field and are rejected, so that the rows read still add up."""
+        theirs = F.col("theirs")
+        blank = {name: F.when(~theirs, F.col(name)) for name in (*EVENT_FIELDS.names, "crawler")}
+        reason = F.when(theirs, FORGOTTEN).otherwise(F.col("reason"))
+        return rows.withColumn("theirs", self.is_theirs()).withColumns(blank | {"reason": reason}).drop("theirs")
+
+
+def _key(secret: str) -> str:
+    # Spark shows a query's constants in its plans, so it gets a digest and not the secret.
+    return sha256(f"forget {secret}".encode()).hexdigest()

@@ -1,0 +1,219 @@
+"""All that a reviewer gets with a version: its tags, its description, its run and its model card."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from intentcast.config.feature_spec import FeatureSpec
+from intentcast.errors import listing
+from intentcast.evaluation import summary
+from intentcast.evaluation.gate import CHALLENGER, CHAMPION
+from intentcast.evaluation.leaks import Leak
+from intentcast.evaluation.metrics import Metrics, Slice
+from intentcast.evaluation.slices import ACTIVE, EVERYONE, main_slices
+from intentcast.evaluation.time_split import Buyers, TimeSplit
+from intentcast.models.predictor import Predictor
+from intentcast.registry.registry import CARD, COMPARISON, LEAKS, PASSED, REFUSED
+from intentcast.registry.store import TrackedRun
+from intentcast.reporting import charts
+from intentcast.reporting.page import Page, Section, TextTable
+from intentcast.schemas import Target
+from intentcast.training.fitted import Fitted
+from intentcast.training.second_fit import SECOND, TESTED, SecondFit
+from intentcast.training.tune import Trial
+
+
+@dataclass(frozen=True)
+class Evidence:
+    split: TimeSplit
+    buyers: Buyers
+    spec: FeatureSpec
+    judged: Fitted
+    """Fitted without the test period. The figures are of this one."""
+    second: Fitted
+    """Fitted on all labelled days."""
+    second_fit: SecondFit
+    trials: list[Trial]
+    slices: dict[str, Slice]
+    importances: dict[str, float]
+    leaks: list[Leak]
+    reasons: list[str]
+    champion: int
+    champion_is_rule: bool
+    new_attributes: list[str]
+    """Those that the champion was trained without."""
+
+    @property
+    def final(self) -> Fitted:
+        """The fit that is registered."""
+        return self.judged if self.second_fit.faults else self.second
+
+    @property
+    def last_day(self) -> date:
+        """The last day of logs that the registered fit saw."""
+        return self.split.last_training_day if self.second_fit.faults else self.split.last_day
+
+    @property
+    def verdict(self) -> str:
+        if self.reasons:
+            return f"{'It cannot be promoted' if self.leaks else 'The gate refused it'}. {' '.join(self.reasons)}"
+        everyone = self.slices[EVERYONE]
+        found = f"It passed the gate, with an AUC of {everyone.models[CHALLENGER].auc:.3f} and no leak found."
+        return found + (f" {everyone.buyers} buyers are too few to be sure of its lead." if everyone.too_few else "")
+
+    @property
+    def provenance(self) -> str:
+        split = self.split
+        return (
+            f"The figures are of a fit on the logs up to {split.last_training_day}, tested on {split.test[0]} to "
+            f"{split.test[-1]}. {self.comparison} {self.second_fit} It has seen the logs up to {self.last_day}."
+        )
+
+    @property
+    def comparison(self) -> str:
+        """How it was compared with the champion, or why it was not."""
+        champion = f"The champion was version {self.champion}"
+        if self.champion_is_rule:
+            return f"{champion}, the rule."
+        if CHAMPION not in self.slices[EVERYONE].models:
+            return f"{champion}, which has the same recipe, so the comparison with it does not apply."
+        without = f" without {listing(self.new_attributes)}," if self.new_attributes else ""
+        return f"{champion}, whose recipe was fitted again{without} to the same day."
+
+
+def logged_run(evidence: Evidence) -> TrackedRun:
+    split, final, recipe = evidence.split, evidence.final, evidence.final.prepared.recipe
+    header, rows = summary.table(evidence.slices)
+    fits = {"judged": evidence.judged, "serving": final}
+    lead = evidence.second_fit.lead
+    return TrackedRun(
+        f"{split.target} {recipe.model}",
+        tags={
+            "model": recipe.model,
+            "gate": LEAKS if evidence.leaks else REFUSED if evidence.reasons else PASSED,
+            "gate_reasons": " ".join(evidence.reasons)[:4000] or "No objection.",
+            "auc": f"{evidence.slices[EVERYONE].models[CHALLENGER].auc:.3f}",
+            "last_day": str(evidence.last_day),
+            "tested_until": str(split.last_day),
+            "fit": TESTED if evidence.second_fit.faults else SECOND,
+            "question": str(evidence.spec),
+            "recipe": recipe.model_dump_json(),
+        },
+        settings=recipe.model_dump()
+        | {"target": split.target, "device": final.device}
+        | {name.lower().replace(" ", "_"): value for name, value in _data(evidence)},
+        metrics=summary.metrics(evidence.slices)
+        | {"validation_auc": evidence.judged.validation_auc}
+        | summary.with_bounds({"second_fit/lead": lead} if lead else {}),
+        curves={f"{name}/{key}": curve for name, one in fits.items() for key, curve in one.curves.items()},
+        files={
+            CARD: model_card(evidence).html(),
+            COMPARISON: json.dumps(
+                {"verdict": evidence.verdict, "provenance": evidence.provenance, "header": header, "rows": rows}
+            ),
+        },
+        children=[
+            TrackedRun(f"trial {number}", settings=trial.settings, metrics={"validation_auc": trial.validation_auc})
+            for number, trial in enumerate(evidence.trials, 1)
+        ],
+    )
+
+
+def description(evidence: Evidence, files: str) -> str:
+    """Markdown for the version's page."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|!#&@:\n]", lambda found: f"&#{ord(found[0])};", text)
+
+    header, rows = summary.table(evidence.slices)
+    # MLflow gives cells no padding.
+    head, *lines = ("| " + "".join(f"{plain(cell)}&emsp; | " for cell in row).rstrip() for row in (header, *rows))
+    table = "\n".join([head, "|" + ":--|" * len(header), *lines])
+    card = f"[The model card]({files}/{CARD}) has the charts."
+    return f"**{plain(evidence.verdict[:1000])}**\n\n{plain(evidence.provenance)} {card}\n\n{table}"
+
+
+def _data(evidence: Evidence) -> list[tuple[str, str]]:
+    split, buyers, everyone = evidence.split, evidence.buyers, evidence.slices[EVERYONE]
+    return [
+        ("Labelled days", f"{len(split.labelled)}, from {split.labelled[0]} to {split.labelled[-1]}"),
+        ("Labelled buyers", f"{buyers.labelled:,}"),
+        ("Training days", f"{buyers.training_days}"),
+        ("Training buyers", f"{buyers.training:,}"),
+        ("Test days", f"{len(split.test)}, from {split.test[0]} to {split.test[-1]}"),
+        ("Test examples", f"{everyone.examples:,}"),
+        ("Test buyers", f"{everyone.buyers:,}"),
+    ]
+
+
+def curve_charts(models: dict[str, Metrics]) -> list[charts.Chart]:
+    """ROC and gains."""
+    curves = {name: figures.curves() for name, figures in models.items()}
+    return [
+        charts.curves(
+            "ROC",
+            {n: (c["others"], c["buyers"]) for n, c in curves.items()},
+            "Share of the others called",
+            "Share of buyers found",
+        ),
+        charts.curves(
+            "Gains",
+            {n: (c["everyone"], c["buyers"]) for n, c in curves.items()},
+            "Share targeted, from the top",
+            "Share of buyers found",
+        ),
+    ]
+
+
+def model_card(evidence: Evidence) -> Page:
+    split, recipe, final = evidence.split, evidence.final.prepared.recipe, evidence.final.model
+    main = {name: evidence.slices[name] for name in main_slices(split.target) if name in evidence.slices}
+    others = {name: part for name, part in evidence.slices.items() if name not in main}
+
+    def figures_on(name: str) -> Section:
+        models = main[name].models
+        rows = [
+            (model, f"{f.auc:.3f}", f"{f.top_tenth:.0%}", f"{f.predicted_over_actual:.2f}")
+            for model, f in models.items()
+        ]
+        return Section(
+            "Everyone scored" if name == EVERYONE else "Those active on the day, the harder test",
+            table=TextTable(("Model", "AUC", "Buyers in the top tenth", "Predicted over actual buyers"), rows),
+            charts=[*curve_charts(models), charts.reliability({model: f.reliability() for model, f in models.items()})],
+        )
+
+    asks = (
+        f"buy in the next {evidence.spec.horizon_days} days" if split.target is Target.VISITOR else "buy before it ends"
+    )
+    importances = {name: loss for name, loss in evidence.importances.items() if loss}
+    settings = recipe.model_dump() | ({"calibration": final.calibration} if isinstance(final, Predictor) else {})
+    return Page(
+        f"Model card: will a {split.target} {asks}? ({recipe.model})",
+        evidence.verdict,
+        [
+            Section(
+                "Beside the rule and the champion",
+                evidence.provenance + " Intervals are 95%, and resample people.",
+                TextTable(*summary.table(main)),
+            ),
+            *(figures_on(name) for name in (EVERYONE, ACTIVE) if name in main and main[name].buyers),
+            Section(
+                "By device, source and visit",
+                "A slice with under 100 buyers is too small to tell a lead.",
+                TextTable(*summary.table(others)),
+            ),
+            Section(
+                "What drives it",
+                "The AUC lost when one factor is dealt out at random among a sample of test examples. "
+                "Factors that carry the same news share the credit.",
+                charts=[charts.bars("AUC lost without each factor", importances, "AUC lost")] if importances else [],
+            ),
+            Section("Days and counts", "Buyers are distinct people.", TextTable(("", ""), _data(evidence))),
+            Section(
+                "Recipe",
+                ", ".join(f"{key} = {value}" for key, value in settings.items() if value not in (None, (), {})),
+            ),
+        ],
+        alarm=bool(evidence.reasons),
+    )

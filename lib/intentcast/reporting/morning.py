@@ -1,0 +1,278 @@
+"""The morning report: what a night found, in the words of someone who knows no statistics."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+import numpy as np
+
+from intentcast.activation.destinations import DESTINATIONS
+from intentcast.activation.files import Sent
+from intentcast.campaigns.entries import ALL_SEGMENTS, ALL_TARGETED
+from intentcast.campaigns.lift import Lift, Verdict
+from intentcast.config.site import Site
+from intentcast.ingest.feed_checks import Health
+from intentcast.models.rule import UNFITTED
+from intentcast.monitoring.drift import ALL_SCORES, forecast_gains
+from intentcast.monitoring.findings import Findings
+from intentcast.monitoring.night import Night, left_alone
+from intentcast.reporting import charts
+from intentcast.reporting.charts import Chart
+from intentcast.reporting.monitor_tables import extra, has_revenue, lacks_values, percent
+from intentcast.reporting.page import TEMPLATES
+from intentcast.scoring.phrases import CONTEXT, NOT_KNOWN
+from intentcast.segments.sizes import Size
+from intentcast.segments.wording import described
+from intentcast.storage.manifest import DayCounts
+
+REPORTS = "reports"
+CHARTED_NIGHTS = 28
+# The title and tone for a campaign, and for a list to leave alone.
+_VERDICTS = {
+    Verdict.RAISES: (("It works: more of them buy", "good"), ("More buy when left alone", "good")),
+    Verdict.LOWERS: (("It backfires: fewer of them buy", "bad"), ("Leaving them alone loses buyers", "bad")),
+    Verdict.NO_EFFECT: (("It makes little or no difference", "quiet"), ("Leaving them alone loses little", "good")),
+    Verdict.TOO_EARLY: (("Too early to tell", "quiet"),) * 2,
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    lines: Sequence[str] = ()
+    tone: str = ""
+    """`good`, `quiet` or `bad`."""
+    label: str = ""
+    shares: Mapping[str, float] = field(default_factory=dict)
+    chart: Chart | None = None
+
+
+@dataclass(frozen=True)
+class Morning:
+    site: Site
+    day: date
+    nights: Mapping[date, Night]
+    findings: Mapping[str, Findings]
+    feed: Mapping[date, DayCounts]
+    purchases: int
+    """That day's rows of the `purchases` table."""
+    health: Health
+    sent: Sequence[Sent]
+    warnings: Sequence[str]
+
+    def html(self) -> str:
+        return TEMPLATES.get_template("morning.html").render(report=self, percent=percent)
+
+    @property
+    def title(self) -> str:
+        return f"Audiences for {self.day + timedelta(days=1):%A} {_date(self.day + timedelta(days=1))}"
+
+    @property
+    def subtitle(self) -> str:
+        others = "".join(f' For segments of "{name}", to buy means to reach that.' for name in self.site.outcomes)
+        return f"From the site's visits up to the end of {_date(self.day)} {self.day.year}.{others}"
+
+    @property
+    def sizes(self) -> dict[str, Size]:
+        return self.nights[self.day].sizes
+
+    def _of(self, outcome: str, title: str) -> str:
+        return f"{title} ({outcome})" if self.site.outcomes else title
+
+    def today(self) -> Iterator[Card]:
+        if self.health.stops:
+            yield Card("Take care: yesterday's logs look incomplete", self.health.stops, "bad")
+        for outcome, findings in self.findings.items():
+            if findings.alarms():
+                lines = ["The lists below may be less sharp than they were. The last section says why."]
+                yield Card(self._of(outcome, "Ask the data team to retrain the model"), lines, "bad")
+        segments = self.site.enabled_segments
+        for name in sorted(segments, key=lambda name: (segments[name].use != "target", segments[name].priority or 0)):
+            segment, size = segments[name], self.sizes[name]
+            targets = segment.use == "target"
+            advice = segment.advice or ("target them" if targets else "leave them out of campaigns")
+            tone = "good" if targets and size.people else "quiet"
+            yield Card(
+                _sentence(advice) if size.people > size.control else "There is nobody on this list",
+                [self._headcount(size)],
+                tone,
+                name,
+            )
+
+    def _headcount(self, size: Size) -> str:
+        if not size.people:
+            return f"With {size.too_small:,} people it is too small to use." if size.too_small else "Nobody is in it."
+        held = f", and {size.control:,} more held back for comparison" if size.control else ""
+        text = f"{_people(size.people - size.control)}{held}."
+        if size.expected:
+            odds = float(f"{size.people / size.expected:.2g}")
+            text += f" About 1 in {odds:,.0f} is expected to buy within {self.site.features.horizon_days} days."
+        return text
+
+    def uploads(self) -> Iterator[Card]:
+        def line(one: Sent) -> str:
+            listed = _people(one.people) + (f", of the {one.needed:,} needed, so no file" if one.needed else "")
+            left = ", ".join(f"{count:,} {why}" for why, count in one.left_out.items())
+            gone = f"; {one.removed:,} taken off it" if one.removed else ""
+            return f"{one.segment}: {listed}{gone}." + (f" Left out: {left}." if left else "")
+
+        for name in dict.fromkeys(one.destination for one in self.sent):
+            own = [one for one in self.sent if one.destination == name]
+            yield Card(_sentence(DESTINATIONS[name].title), [line(one) for one in own], label=str(own[0].path().parent))
+
+    def size_rows(self) -> Iterator[list[str]]:
+        before = self.nights.get(self.day - timedelta(days=1), Night()).sizes
+        for name, size in self.sizes.items():
+            change = [f"{size.people - before[name].people:+,}", f"{size.new:,}"] if name in before else ["", "all"]
+            yield [name, f"{size.people:,}", *change]
+
+    def size_chart(self) -> Chart:
+        recent = {day: night.sizes for day, night in self.nights.items() if (self.day - day).days < CHARTED_NIGHTS}
+        # The lists to leave alone are several times larger, and would flatten the others.
+        shown = [name for name, one in self.site.enabled_segments.items() if one.use == "target"]
+        if len(recent) < 2 or not shown:
+            return charts.bars("People in each segment", {name: size.people for name, size in self.sizes.items()}, "")
+        lines = {name: {day: sizes[name].people for day, sizes in recent.items() if name in sizes} for name in shown}
+        return charts.by_day("The segments to target, night by night", lines, "People")
+
+    def who(self) -> Iterator[Card]:
+        for name, segment in self.site.enabled_segments.items():
+            size = self.sizes[name]
+            less = f" Left out: anyone in {' or '.join(segment.exclude)}." if segment.exclude else ""
+            lines = [f"{_sentence(described(segment))}.{less}"]
+            firsts: dict[str, str] = {}
+            for trait, count in size.traits.items():
+                label, _, value = trait.partition("=")
+                if value not in NOT_KNOWN:
+                    phrase = CONTEXT[label](value).replace("is ", "are ", 1).replace("has ", "have ", 1)
+                    firsts.setdefault(label, f"{percent(count / size.people)} {phrase}")
+            lines += [f"{', '.join(firsts.values())}."] * bool(firsts)
+            yield Card(name, lines, shares={kind: n / size.people for kind, n in list(size.kinds.items())[:5]})
+
+    def gains(self) -> Iterator[Card]:
+        horizon = self.site.features.horizon_days
+        for outcome, findings in self.findings.items():
+            pooled = findings.live_accuracy and findings.live_accuracy.pooled
+            if pooled and pooled.part.has_an_auc:
+                tenth, curve = pooled.ranks.top_tenth, pooled.ranks.curves()
+                nights = " to ".join(dict.fromkeys(_date(pooled.nights[place]) for place in (0, -1)))
+                title = f"The top tenth holds {tenth.value:.0%} of buyers"
+                text = (
+                    f"Of the people scored on {nights}, {pooled.part.buyers:,} bought within {horizon} days. Allowing "
+                    f"for luck, the share is between {tenth.low:.0%} and {tenth.high:.0%}. Someone who bought on "
+                    "their first visit could not be scored, and is not counted."
+                )
+                chart = charts.gains("Buyers found", curve["everyone"], curve["buyers"], "what happened")
+            else:
+                text = f"It can be measured once ten scored people have bought and their {horizon} days are over."
+                title, chart = "Too early to say how well the ranking works", None
+                if findings.served.model != UNFITTED and ALL_SCORES in findings.served.profile:
+                    everyone, buyers = forecast_gains(findings.served.profile)
+                    title = f"The top tenth should hold {np.interp(0.1, everyone, buyers):.0%} of buyers"
+                    text = f"This is the model's own forecast. {text}"
+                    chart = charts.gains("Buyers expected", everyone, buyers, "the model's forecast")
+            yield Card(self._of(outcome, title), [text], chart=chart)
+
+    def lifts(self) -> Iterator[Card]:
+        suppressed = left_alone(self.nights.values())
+        for outcome, findings in self.findings.items():
+            for name, lift in findings.lifts.items():
+                verdict, is_suppressed = findings.verdict(lift), name in suppressed
+                # Campaigns and lists to leave alone pull opposite ways, so their sum tells a marketer nothing.
+                if name == ALL_SEGMENTS or verdict is Verdict.ONE_ARM:
+                    continue
+                title, tone = _VERDICTS[verdict][is_suppressed]
+                lines = list(_lift_lines(lift, "those left alone" if is_suppressed else "those to target"))
+                if verdict is Verdict.TOO_EARLY:
+                    if lift.has_an_interval and not lift.difference.low < 0 < lift.difference.high:
+                        title = "A difference, but not yet a sure one"
+                    lines.append(_waiting(findings.wait(lift)))
+                yield Card(title, lines, tone, self._of(outcome, name) if name == ALL_TARGETED else name)
+
+    def why_no_lift(self) -> str:
+        findings = self.findings[self.site.outcome.name]
+        if findings.lifts:
+            return "No segment has both people to target and people held back, so there is nothing to compare yet."
+        return findings.why_no_lift()
+
+    def checks(self) -> Iterator[Card]:
+        counts, health = self.feed.get(self.day, DayCounts()), self.health
+        usual = f", where {health.usual_events:,.0f} are usual" if health.usual_events else ""
+        rejected = sum(counts.rejected.values())
+        lines = [
+            f"Yesterday had {counts.events:,} events{usual}, and {_purchases(self.purchases)}.",
+            f"{rejected:,} more rows were set aside as robots, repeats or faults." if rejected else "",
+            *health.stops,
+            *health.warnings,
+        ]
+        state = "look incomplete" if health.stops else "need a look" if health.warnings else "look normal"
+        chart = (
+            charts.by_day("Events each day", {"": {day: n.events for day, n in self.feed.items()}}, "")
+            if self.feed
+            else None
+        )
+        yield Card(
+            f"The logs {state}", lines, "bad" if health.stops else "quiet" if health.warnings else "good", chart=chart
+        )
+
+        for outcome, findings in self.findings.items():
+            served, alarms = findings.served, findings.alarms()
+            learnt = f"It learnt from the logs up to {_date(served.last_day)}." if served.last_day else ""
+            measured = (
+                findings.live_accuracy
+                and findings.live_accuracy.tested
+                and findings.live_accuracy.tested.part.has_an_auc
+            )
+            if findings.is_rule:
+                title = "A simple rule ranks visitors for now"
+                learnt = f"It goes by recent visits, page views and carts, until a model beats it. {learnt}"
+            elif measured:
+                title = "The model works as it should"
+            else:
+                title = "The model is too new to be checked against sales"
+            title = "The model needs retraining" if alarms else title
+            tone = "bad" if alarms else "good" if measured and not findings.is_rule else "quiet"
+            yield Card(
+                self._of(outcome, title), [learnt, *alarms, *findings.notes()], tone, f"version {served.version}"
+            )
+
+    @property
+    def notes(self) -> list[str]:
+        return [text for text in self.warnings if text not in self.health.warnings]
+
+
+def _waiting(wait: str) -> str:
+    return f"It will take {wait}." if wait.startswith(("about", "over")) else f"{_sentence(wait)}."
+
+
+def _lift_lines(lift: Lift, who: str) -> Iterator[str]:
+    target, control = lift.target, lift.control
+    yield (
+        f"{percent(target.rate().value)} of {who} bought ({target.buyers:,} of {target.people:,}), and "
+        f"{percent(control.rate().value)} of those held back ({control.buyers:,} of {control.people:,})."
+    )
+    if lift.has_an_interval:
+        relative = lift.relative()
+        bounds = f"{relative.low:+.0%} and {relative.high:+.0%}"
+        yield f"That is a lift of {relative.value:+.0%}. Allowing for luck, it is between {bounds}."
+    if lift.has_an_interval and has_revenue(lift):
+        money = extra(lift.revenue, lift)
+        yield f"In net revenue it is {money.value:+,.0f}, between {money.low:+,.0f} and {money.high:+,.0f}."
+    elif lacks_values(lift):
+        yield "There is no revenue figure, since some of these purchases have no value."
+
+
+def _date(day: date) -> str:
+    return f"{day.day} {day:%B}"
+
+
+def _people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
+def _purchases(count: int) -> str:
+    return "1 purchase" if count == 1 else f"{count:,} purchases"
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,45 @@
+"""Whether balancing the classes helps."""
+
+from intentcast.reporting.page import Page, Section, TextTable
+from intentcast.research.studies.brief import Brief, Result, against, aucs, judgement
+
+_AS_THEY_COME = "as they come"
+
+
+def resampling(brief: Brief) -> Result:
+    model = brief.one_model("sequential")
+    fits = brief.fit_each(
+        {
+            _AS_THEY_COME: brief.recipe(model, resampling="none", others_per_buyer=10**9),
+            "undersampled": brief.recipe(model, resampling="under"),
+            "oversampled": brief.recipe(model, resampling="over"),
+        }
+    )
+    tested = brief.judge(fits)
+
+    changes = {name: tested.models[name].lead_over(tested.models[_AS_THEY_COME]) for name in list(fits)[1:]}
+    best = max(changes, key=lambda name: changes[name].value)
+    verdict = judgement(changes[best], tested, "Balancing helps", "Balancing hurts", "Balancing is not shown to help")
+    finding = (
+        f"{verdict}: the AUC of {model} changes by "
+        + " and ".join(f"{change:+.3f} {name}" for name, change in changes.items())
+        + "."
+    )
+    rows = [
+        (
+            name,
+            f"{one.prepared.enrichment:,.1f}",
+            f"{tested.models[name].predicted_over_actual:.2f}",
+            f"{one.seconds:,.0f}",
+        )
+        for name, one in fits.items()
+    ]
+    cost = Section(
+        "Calibration and cost",
+        "Undersampling keeps one other example for each buying one. Oversampling repeats each buying one "
+        "until they balance "
+        "the others kept by others_per_buyer. Probabilities are corrected for both.",
+        TextTable(("Classes", "Odds raised by", "Predicted over actual buyers", "Seconds to fit"), rows),
+    )
+    sections = [against("Accuracy", tested, _AS_THEY_COME, list(changes)), cost, brief.method(tested)]
+    return Result(Page("Does balancing the classes help?", finding, sections), aucs(tested))

@@ -1,0 +1,1 @@
+"""From scores to the groups of people that marketing acts on."""

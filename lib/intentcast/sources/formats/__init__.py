@@ -1,0 +1,54 @@
+"""The log formats. Each is one module here and one line in `FORMATS`."""
+
+from intentcast.config.event_mapping import EventMapping
+from intentcast.config.site import Site
+from intentcast.errors import UserError, listing
+from intentcast.sources.format import Format
+from intentcast.sources.formats import access_log, ga4, segment, snowplow, table, yoochoose
+from intentcast.sources.pages import page_name
+
+FORMATS = {
+    "ga4": ga4.FORMAT,
+    "snowplow": snowplow.FORMAT,
+    "segment": segment.FORMAT,
+    "access_log": access_log.FORMAT,
+    "yoochoose": yoochoose.FORMAT,
+    "table": table.FORMAT,
+}
+
+
+def format_of(site: Site) -> Format:
+    if site.logs.format not in FORMATS:
+        raise UserError(f'Unknown format "{site.logs.format}" under [logs]. Choose from: {listing(FORMATS)}.')
+    return FORMATS[site.logs.format]
+
+
+def event_mapping(site: Site, name: str = "") -> EventMapping:
+    """The site's names for page views, carts and its main outcome or the one named, or else its format's."""
+    usual, outcome = format_of(site).mapping, site.outcomes[name] if name else site.outcome
+    events, pages = tuple(outcome.events), tuple(map(page_name, outcome.pages))
+    if not (events or pages or name):
+        events = usual.outcome_events
+    elif not (events or pages) and outcome.categories:
+        main = event_mapping(site)
+        events, pages = main.outcome_events, main.outcome_pages
+
+    def named(own: list[str] | None, default: tuple[str, ...]) -> tuple[str, ...]:
+        return default if own is None else tuple(own)
+
+    return EventMapping(
+        page_views=named(site.events.page_view, usual.page_views),
+        carts=named(site.events.cart, usual.carts),
+        screen_views=named(site.events.screen_view, usual.screen_views),
+        pings=named(site.events.ping, usual.pings),
+        refunds=named(site.events.refund, usual.refunds),
+        outcome_events=events,
+        outcome_pages=pages,
+        outcome_categories=tuple(category.strip().lower() for category in outcome.categories),
+        with_orders=outcome.orders,
+    )
+
+
+def event_mappings(site: Site) -> dict[str, EventMapping]:
+    """Of every outcome. The main one has no name."""
+    return {name: event_mapping(site, name) for name in ("", *site.outcomes)}

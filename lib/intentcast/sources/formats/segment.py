@@ -1,0 +1,121 @@
+"""Segment: the calls of its spec as JSON Lines, as its storage destinations write them."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from intentcast.config.event_mapping import EventMapping
+from intentcast.config.sources import Logs
+from intentcast.errors import UserError
+from intentcast.sources.agents import unless_a_library
+from intentcast.sources.channels import channel_of
+from intentcast.sources.cleaning import EARLIEST, exact_id_of
+from intentcast.sources.files import LogFile
+from intentcast.sources.format import Format
+from intentcast.sources.pages import page_of
+from intentcast.sources.reading.amounts import with_value
+from intentcast.sources.reading.columns import lacking
+from intentcast.sources.reading.tables import columns_of, read_table
+from intentcast.sources.rows import as_rows
+from intentcast.spark import first_text
+
+_NEEDS_ONE_OF = (("type",), ("anonymousId", "userId"), ("timestamp", "receivedAt"))
+_COLUMNS = (
+    *("type", "event", "messageId", "anonymousId", "userId"),
+    *("timestamp", "receivedAt", "context", "properties", "name", "channel"),
+)
+_CONTEXT = """
+    page struct<url: string, path: string, search: string>, campaign struct<medium: string>,
+    location struct<country: string>, userAgent string
+"""
+_PRODUCT = "product_id string, productId string, sku string, category string"
+_PROPERTIES = f"""
+    url string, path string, order_id string, orderId string, revenue string, total string, currency string,
+    name string,
+    {_PRODUCT}, products array<struct<{_PRODUCT}>>
+"""
+_MOST_SECONDS_AHEAD = 600
+
+
+def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
+    for file in files:
+        if (columns := columns_of(file)) and (missing := lacking(columns, _NEEDS_ONE_OF)):
+            raise UserError(
+                f'No "{missing[0]}" in {file.name}, so it does not hold Segment calls.\n'
+                "Use the JSON Lines of a storage destination, or change path or format under [logs]."
+            )
+    calls = read_table(spark, files, {name: name for name in _COLUMNS}, optional=_COLUMNS).withColumns(
+        {
+            "type": F.lower("type"),
+            "context": F.from_json("context", _CONTEXT),
+            "properties": F.from_json("properties", _PROPERTIES),
+        }
+    )
+    own, context = F.col("properties"), F.col("context")
+    products = (own, F.get(own["products"], 0))
+
+    # On a track call, `properties.url` is the product's address and not the page that it was seen on.
+    is_page, is_screen = F.col("type") == "page", F.col("type") == "screen"
+    stated_page = F.when(is_page, _address(own)).when(is_screen, first_text("name", own["name"]))
+    with_query = F.concat_ws("&", F.when(is_page, own["url"]), context["page"]["url"], context["page"]["search"])
+
+    no_device = exact_id_of(F.col("anonymousId")).isNull()
+    # A server's agent is its own, unless it passes on that of the browser which asked it for a page.
+    has_own_agent = no_device | (F.lower("channel").eqNullSafe("server") & ~is_page)
+    return as_rows(
+        with_value(calls.withColumn("value", first_text(own["revenue"], own["total"])), logs),
+        visitor_id=F.col("anonymousId"),
+        user_id=F.col("userId"),
+        offline=no_device,
+        time=_time(),
+        event=F.when(F.col("type") == "track", F.col("event")).otherwise(F.col("type")),
+        event_id=F.col("messageId"),
+        page=first_text(stated_page, _address(context["page"])),
+        item=first_text(*(product[key] for product in products for key in ("product_id", "productId", "sku"))),
+        category=first_text(*(product["category"] for product in products)),
+        basket=own["products"]["category"],
+        order_id=first_text(own["order_id"], own["orderId"]),
+        value=F.col("value"),
+        currency=F.when(F.col("value").isNotNull(), own["currency"]),
+        country=context["location"]["country"],
+        channel=channel_of(context["campaign"]["medium"], with_query),
+        agent=F.when(~has_own_agent, unless_a_library(context["userAgent"])),
+    )
+
+
+def _address(page: Column) -> Column:
+    """A page's `path`, or its `url` where that is the same path with a hash route."""
+    path, url = page["path"], page["url"]
+    adds_route = url.contains("#") & page_of(url).startswith(F.concat(F.lower(path), F.lit("#")))
+    return first_text(F.when(adds_route, url), path, url)
+
+
+def _time() -> Column:
+    """`timestamp` rests on the sender's clock, so Segment's own stands in where it cannot be right."""
+    # Spark alone would take "10:00" for a time today.
+    stated, received = (
+        F.when(F.col(name).rlike(r"^\d{4}-\d\d-\d\d"), F.col(name)).try_cast("timestamp")
+        for name in ("timestamp", "receivedAt")
+    )
+    ahead = F.unix_seconds(stated) - F.unix_seconds(received)
+    believable = (stated >= EARLIEST) & (ahead <= _MOST_SECONDS_AHEAD)
+    return F.when(believable, stated).otherwise(F.coalesce(received, stated))
+
+
+def _recognises(file: LogFile) -> bool:
+    # Any table may have a type, a user id and a timestamp.
+    columns = columns_of(file)
+    return not lacking(columns, _NEEDS_ONE_OF) and not {"messageId", "anonymousId"}.isdisjoint(columns)
+
+
+FORMAT = Format(
+    read,
+    _recognises,
+    EventMapping(
+        page_views=("page", "screen"),
+        carts=("Product Added",),
+        outcome_events=("Order Completed",),
+        refunds=("Order Refunded", "Order Cancelled"),
+    ),
+)

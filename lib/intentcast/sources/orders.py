@@ -1,0 +1,169 @@
+"""The orders file: outcomes that the site never saw, such as a policy signed by phone."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, SparkSession, Window, WindowSpec
+from pyspark.sql import functions as F
+
+from intentcast.config.orders import Orders
+from intentcast.config.site import Site
+from intentcast.config.sources import Column
+from intentcast.errors import UserError, listing
+from intentcast.sources.cleaning import EARLIEST, exact_id_of, order_id_of, tidy, user_id_of
+from intentcast.sources.event_types import ORDER, ORDER_CANCELLED, ORDER_REFUND
+from intentcast.sources.files import LogFile
+from intentcast.sources.order_statuses import status_of
+from intentcast.sources.reading.amounts import with_value
+from intentcast.sources.reading.columns import loose, set_under
+from intentcast.sources.reading.tables import columns_of, read_table
+from intentcast.sources.reading.times import at_latest, with_time
+from intentcast.sources.rows import BAD_AMOUNT, as_rows
+from intentcast.spark import day_of
+
+REPEATED_ORDER, UNPAID_ORDER = "repeated_order", "unpaid_order"
+
+_DEFAULTS: dict[str, Column] = {
+    "user": "user_id",
+    "visitor": "visitor_id",
+    "time": "time",
+    "order_id": "order_id",
+    "value": "value",
+    "status": "status",
+    "currency": "currency",
+}
+
+
+def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> DataFrame:
+    """`rows.ROW` for every record of the files at `[orders] path`."""
+    assert site.orders is not None
+    named = site.orders.columns.model_dump(exclude_none=True)
+    columns = _DEFAULTS | named
+    records = read_table(
+        spark,
+        files,
+        columns,
+        optional=set(columns) - set(named) - {"time"},
+        sparse=set(named) - {"time"},
+        fix=set_under("orders.columns"),
+    )
+    if not {"user", "visitor"} & set(named):
+        for file in files:
+            _check_buyer_column(file)
+    if "status" in named or any(loose(str(name)) == "status" for file in files for name in columns_of(file)):
+        _check_statuses(records, site.orders)
+    zone = site.logs.timezone
+    records = _with_amounts(with_time(records, site.orders, zone, "orders"), site.orders)
+    records = records.withColumns({"time": at_latest(F.col("time"), zone), "order_id": order_id_of(F.col("order_id"))})
+
+    mapped = site.logs.columns
+    visitor_is_session = site.logs.format == "yoochoose" or (mapped and mapped.session == mapped.visitor)
+    event, refunded = F.col("event"), F.nullif("refunded", F.lit(0))
+    # Files that overlap repeat a row. A later state of the same order must not pass for such a repeat.
+    state = F.when(event == ORDER_REFUND, F.col("value")).otherwise(refunded)
+    return as_rows(
+        _once_each(records, site.orders, zone),
+        visitor_id=F.col("visitor"),
+        user_id=F.col("user"),
+        given_session=F.col("visitor") if visitor_is_session else F.lit(None),
+        time=F.col("time"),
+        event=event,
+        event_id=F.when(F.col("order_id").isNotNull(), F.concat_ws(":", event, "order_id", state)),
+        order_id=F.col("order_id"),
+        value=F.col("value"),
+        currency=F.upper("currency"),
+        refunded=refunded,
+        offline=F.lit(True),
+    )
+
+
+def _check_statuses(records: DataFrame, settings: Orders) -> None:
+    text = tidy(F.col("status"))
+    unknown = records.where(status_of(text, settings.statuses or {}).isNull()).select(F.substring(text, 1, 80))
+    if words := sorted(row[0] for row in unknown.distinct().limit(20).collect()):
+        raise UserError(
+            f"The orders file has statuses that may or may not mean a purchase: {listing(words)}.\n"
+            'Say whether each is "paid", "unpaid", "cancelled" or "refunded" under [orders.statuses], '
+            f'as in "{words[0]}" = "paid".'
+        )
+
+
+def _with_amounts(records: DataFrame, settings: Orders) -> DataFrame:
+    """Make numbers of `value`, which is multiplied by any `quantity`, and of `refunded`."""
+
+    def parsed(frame: DataFrame, name: str) -> DataFrame:
+        # A spreadsheet shows a zero as "$ -".
+        is_given = exact_id_of(F.col(name)).rlike(r"[\p{L}\p{N}]")
+        numbers = with_value(frame.withColumn("is_given", is_given), settings, name)
+        # A row without a time, such as a line of units or of totals, is rejected for that.
+        is_bad = F.col("is_given") & F.col(name).isNull() & F.col("time").isNotNull()
+        return numbers.withColumn("problem", F.coalesce("problem", F.when(is_bad, BAD_AMOUNT))).drop("is_given")
+
+    records = parsed(records, "value")
+    if "quantity" in records.columns:
+        records = parsed(records, "quantity").withColumn("value", F.col("value") * F.col("quantity"))
+    if "refunded" in records.columns:
+        return parsed(records, "refunded").withColumn("refunded", F.abs("refunded"))
+    return records.withColumn("refunded", F.lit(None).cast("double"))
+
+
+def _check_buyer_column(file: LogFile) -> None:
+    names = columns_of(file)
+    if names and not {loose(str(name)) for name in names} & {loose("user_id"), loose("visitor_id")}:
+        raise UserError(
+            f'No column "user_id" or "visitor_id" in {file.name}. It has: {listing(names)}.\n'
+            "Set user or visitor under [orders.columns] in site.toml to the one that says who ordered."
+        )
+
+
+def _once_each(records: DataFrame, settings: Orders, zone: str) -> DataFrame:
+    """Add each row's `event`, and keep the earliest row for each state of an order.
+
+    This goes file by file, so that no other file changes the result.
+    """
+    has_buyer = F.coalesce(user_id_of(F.col("user")), tidy(F.col("visitor"))).isNotNull()
+    # A row that will be rejected must not stand for its order, so it is a group of its own.
+    counts = F.col("problem").isNull() & F.col("order_id").isNotNull() & (F.col("time") >= EARLIEST) & has_buyer
+    order = ("file", "order_id", "alone")
+    at_once = Window.partitionBy(*order, "time").orderBy("line")
+
+    # Shopify gives an order's status on its first line only.
+    word = F.last(tidy(F.col("status")), ignorenulls=True).over(at_once)
+    is_negative = F.coalesce(F.col("value") < 0, F.lit(False))
+    is_discount = F.lit(settings.line_items) & (F.sum("value").over(_whole(at_once)) >= 0)
+    marked = (
+        records.withColumn("alone", F.when(counts, 0).otherwise(F.col("line")))
+        .repartition(*order)
+        .withColumns({"word": word, "is_credit": is_negative & ~is_discount})
+    )
+    status = status_of(F.col("word"), settings.statuses or {})
+    marked = marked.withColumn("status", F.when(F.col("is_credit") & (status != "unpaid"), "credit").otherwise(status))
+
+    status = F.col("status")
+    # An order may be refunded in parts: on several days, or as separate rows where rows are not lines.
+    part = F.struct(day_of(F.col("time"), zone), F.lit(0.0) if settings.line_items else F.col("value"))
+    state = (*order, status, F.when(status == "credit", part))
+    in_order = Window.partitionBy(*state).orderBy("time", "line")
+    is_repeat, whole = F.row_number().over(in_order) > 1, _whole(in_order)
+    value = F.first("value", ignorenulls=True).over(whole)
+    if settings.line_items:
+        # A file of status changes lists the lines again for each, such as "paid" and then "shipped".
+        value = F.round(F.sum("value").over(Window.partitionBy(*state, "word")), 6)
+    merged = marked.withColumns(
+        {
+            "problem": F.coalesce("problem", F.when(status == "unpaid", UNPAID_ORDER).when(is_repeat, REPEATED_ORDER)),
+            "value": F.when(is_repeat, F.col("value")).otherwise(value),
+            "refunded": F.max("refunded").over(whole),
+        }
+    )
+    is_cancelled = (status == "cancelled") | ((status == "refunded") & F.col("value").isNull())
+    in_full = F.coalesce(F.nullif("refunded", F.lit(0)), "value")
+    return merged.withColumns(
+        {
+            "event": F.when(status == "credit", ORDER_REFUND).when(is_cancelled, ORDER_CANCELLED).otherwise(ORDER),
+            "refunded": F.when(status == "refunded", in_full).when(status == "paid", F.col("refunded")),
+        }
+    )
+
+
+def _whole(window: WindowSpec) -> WindowSpec:
+    return window.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)

@@ -1,0 +1,34 @@
+"""Turns the text of an amount of money into a number."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.config.sources import Source
+from intentcast.sources.rows import AMBIGUOUS_AMOUNT
+
+_DECORATION = r"[\s\u00a0\u202f'\u2019\p{Sc}]|^[A-Z]{3}|[A-Z]{3}$"
+# Accountants put a negative amount in brackets, SAP puts the sign last, and some locales have their own minus sign.
+_NEGATIVE = r"^\((.+)\)$|^(.+)-$|^\u2212(.+)$"
+_EITHER = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+
+
+def _number(text: Column, decimal: str) -> Column:
+    thousands = "," if decimal == "." else "."
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d\d\d?)*[{thousands}]\d{{3}}"
+    shape = rf"^[-+]?(?:\d*|{grouped})(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?$"
+    return F.when(text.rlike(shape), F.translate(text, decimal + thousands, ".")).try_cast("double")
+
+
+def with_value(records: DataFrame, source: Source, name: str = "value") -> DataFrame:
+    """Turn the text in column `name` into a number, or null, and note an ambiguous one in `problem`."""
+    text = F.col(name)
+    undecorated = F.regexp_replace(F.when(F.length(text) < 100, text), _DECORATION, "")
+    bare = records.withColumn(name, F.regexp_replace(undecorated, _NEGATIVE, "-$1$2$3"))
+    marks = ",." if source.decimal == "," else ".,"
+    ambiguous = text.rlike(_EITHER) & F.lit(source.decimal is None)
+    return bare.withColumns(
+        {
+            name: F.coalesce(*(_number(text, mark) for mark in marks)),
+            "problem": F.coalesce("problem", F.when(ambiguous, AMBIGUOUS_AMOUNT)),
+        }
+    )

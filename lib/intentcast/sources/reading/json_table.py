@@ -1,0 +1,132 @@
+"""JSON Lines as a table, with dotted names for nested fields.
+
+Spark's parser is not used, because it reads the number 1234.50 as 1234.5, and those are two ids.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import islice
+from os.path import commonprefix
+from typing import Any
+
+from intentcast.sources.files import LogFile
+from intentcast.sources.reading.columns import Wanted, loose
+from intentcast.sources.reading.lines import Record, numbered_lines
+from intentcast.sources.rows import UNREADABLE
+
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
+_LINES_FOR_NAMES = 1_000
+_LEVELS_FOR_NAMES = 4
+_MOST_NAMES = 1_000
+
+
+def _object(text: str | None) -> dict[str, Any]:
+    # A file that was joined from several has byte-order marks inside, and one cut from an array has commas.
+    record = _DECODER.decode((text or "").strip("\ufeff, \t"))
+    if not isinstance(record, dict):
+        raise ValueError("not an object")
+    return record
+
+
+def _first_objects(file: LogFile, most: int | None = _LINES_FOR_NAMES) -> Iterator[dict[str, Any]]:
+    for _, text, _ in islice(numbered_lines(file.uri), most):
+        try:
+            yield _object(text)
+        except (ValueError, RecursionError):
+            continue
+
+
+def _leaves(record: dict[str, Any], levels: int) -> Iterator[str]:
+    for key, value in record.items():
+        if isinstance(value, dict) and levels > 1:
+            yield from (f"{key}.{name}" for name in _leaves(value, levels - 1))
+        else:
+            yield key
+
+
+def json_names(file: LogFile) -> list[str]:
+    names: dict[str, None] = {}
+    for record in _first_objects(file):
+        names |= dict.fromkeys(_leaves(record, _LEVELS_FOR_NAMES))
+        if len(names) > _MOST_NAMES:
+            break
+    return [name.encode(errors="replace").decode() for name in names]
+
+
+def check_json(file: LogFile, wanted: Wanted) -> None:
+    """Raise if the file lacks a column that every record has, or has a sparse one under a slightly different name."""
+    unseen = [key for key in wanted.columns if key not in wanted.optional]
+    records = []
+    for record in _first_objects(file):
+        records.append(record)
+        unseen = [key for key in unseen if not _find(record, str(wanted.columns[key]))]
+        if not unseen:
+            return
+    if not records:
+        return
+    names = json_names(file)
+    if required := [key for key in unseen if key not in wanted.sparse]:
+        raise wanted.missing(file, names or ["nothing"], required[0])
+
+    # JSON leaves out what is null, so absence alone may only mean that nobody logged in or bought.
+    taken = {loose(str(column)) for column in wanted.columns.values()}
+    for key in unseen:
+        column = str(wanted.columns[key])
+        alike = [name for name in names if loose(name) not in taken and _may_be_meant(name, column, key)]
+        filled = [name for name in alike if any(isinstance(v, str | bool) for r in records for v in _find(r, name))]
+        if filled and not any(_find(record, column) for record in _first_objects(file, None)):
+            raise wanted.missing(file, names, key, meant=filled[0])
+
+
+def _may_be_meant(name: str, column: str, key: str) -> bool:
+    """Whether a file's `name` is what someone meant who wrote `column` for `key`."""
+    has, wrote = loose(name), loose(column)
+    if key == "user" and has.replace(".", "") in ("user", "userid"):
+        return True
+    if has.endswith(f".{wrote}") or wrote.endswith(f".{has}"):
+        return not {has, wrote} & {"id", "name", "type", "value", "category"}
+    # Neighbours such as `context.page.url` and `context.page.path` share most of their letters.
+    parent = len(commonprefix([has, wrote]).rpartition(".")[0])  # noqa: RUF071
+    has, wrote = (text[parent:].replace(".", "") for text in (has, wrote))
+    if has.removesuffix("id") == wrote.removesuffix("id"):
+        return True
+    is_typo = has[:1] == wrote[:1] and SequenceMatcher(None, has, wrote).ratio() >= 0.8
+    return (is_typo or sorted(has) == sorted(wrote)) and not has.endswith("ip")
+
+
+def _find(record: dict[str, Any], name: str) -> list[Any]:
+    """The value at a dotted name in a list, which is empty if there is no such key."""
+    if name in record:
+        return [record[name]]
+    first, _, rest = name.partition(".")
+    if isinstance(record.get(first), dict) and (found := _find(record[first], rest)):
+        return found
+    name = loose(name)
+    for key, value in record.items():
+        key = loose(key)
+        if key == name:
+            return [value]
+        if isinstance(value, dict) and name.startswith(key + ".") and (found := _find(value, name[len(key) + 1 :])):
+            return found
+    return []
+
+
+def _text(found: list[Any]) -> str | None:
+    if not found or found[0] is None:
+        return None
+    text = found[0] if isinstance(found[0], str) else json.dumps(found[0])
+    # JSON can spell half of a character, which Arrow refuses.
+    return text.encode(errors="surrogatepass").decode(errors="replace").strip() or None
+
+
+def json_records(file: LogFile, names: Sequence[str]) -> Iterator[Record]:
+    nothing = [None] * len(names)
+    for number, text, problem in numbered_lines(file.uri):
+        try:
+            record = _object(text)
+            fields = [_text(_find(record, name)) for name in names]
+        except (ValueError, RecursionError):
+            yield number, problem or UNREADABLE, *nothing
+        else:
+            yield number, None, *fields

@@ -1,0 +1,1 @@
+"""The warehouse: table declarations, transactions, the lock, and what is stale."""

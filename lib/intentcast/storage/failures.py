@@ -1,0 +1,40 @@
+"""Turns the libraries' errors about the disk into stops that name the cause and the repair."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+from intentcast.errors import UserError
+from intentcast.storage.integrity import damage
+
+# The JVM, Arrow and SQLite pass the operating system's error on only as text.
+_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|database or disk is full")
+_UNREADABLE_FILE = re.compile(r"FAILED_READ_FILE.*?file:/*(/.*?/day=[\d-]{10}/[^/\s]+\.parquet)")
+
+
+@contextmanager
+def failures_explained(warehouse: Path | None = None) -> Iterator[None]:
+    """Raise a `UserError` for a full disk, and for a file of the `warehouse` that Spark cannot read."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        text = "\n".join(map(str, _with_causes(error)))
+        if cause := _NO_ROOM.search(text):
+            raise UserError(
+                f"A disk is full ({cause[0]}). Each step that had ended is kept, and nothing is half written.\n"
+                "Free some space for the warehouse and for temporary files (SPARK_LOCAL_DIRS, or else /tmp), "
+                "and run the command again."
+            ) from error
+        if (found := _UNREADABLE_FILE.search(text)) and (path := Path(unquote(found[1]))).parents[2] == warehouse:
+            raise damage(path, "is damaged") from error
+        raise
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

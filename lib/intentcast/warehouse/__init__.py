@@ -1,1 +1,0 @@
-"""The folder of tables: reading it, changing it safely, and its records."""

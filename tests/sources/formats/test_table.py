@@ -1,0 +1,88 @@
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyspark.sql import functions as F
+
+from intentcast.config.sources import Logs
+from intentcast.errors import UserError
+from intentcast.sources.cleaning import clean
+from intentcast.sources.files import list_files
+from intentcast.sources.formats.table import read
+from intentcast.sources.reading.limits import LONGEST_FIELD
+
+NOW = datetime(2025, 6, 1, tzinfo=UTC)
+
+
+def events(spark, folder, zone="UTC", **columns):
+    logs = Logs(path=str(folder), format="table", timezone=zone, columns=columns)
+    rows = clean(read(spark, list_files(logs.path), logs), zone, NOW)
+    return rows.withColumn("time", F.col("time").cast("string"))
+
+
+def test_one_folder_may_mix_types_and_every_kind_of_time_gives_the_same_instant(spark, tmp_path):
+    local, instant = datetime(2025, 3, 14), datetime(2025, 3, 13, 15, tzinfo=UTC)
+    times = {f"local {unit}": pa.array([local], pa.timestamp(unit)) for unit in ("s", "ms", "us", "ns")}
+    times |= {f"zoned {unit}": pa.array([instant], pa.timestamp(unit, "CET")) for unit in ("ms", "us", "ns")}
+    times |= {"date": [date(2025, 3, 14)], "text": ["2025-03-14"], "int": [1741878000], "float": [1741878e6]}
+    for name, time in times.items():
+        pq.write_table(pa.table({"at": time, "id": [7]}), tmp_path / f"{name}.parquet")
+    from_spark = pa.table({"id": ["7"], "at": [instant]})
+    pq.write_table(from_spark, tmp_path / "int96.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    (tmp_path / "a.tsv").write_text("at\tid\n14.03.2025 00:00\t7\n")
+    (tmp_path / "a.jsonl").write_text('{"id": 7, "at": 1741878000000}\n')
+
+    rows = events(spark, tmp_path, "Asia/Tokyo", visitor="id", time="at").collect()
+
+    assert {row.file: (row.visitor_id, row.time, row.event) for row in rows} == {
+        file.name: ("7", "2025-03-13 15:00:00", "page_view") for file in tmp_path.iterdir()
+    }
+
+
+def test_columns_go_by_position_and_rows_that_would_mislead_are_rejected(spark, tmp_path):
+    lines = [
+        "007;2025-03-14 10:00;buy;12,5;s1",
+        "7;2025-03-14 10:00;pv;;s2",
+        "müller;2025-03-14 10:00;pv;;s3",
+        "möller;2025-03-14 10:00;pv;;s4",
+        "ann;2025-02-30 10:00;pv;;s5",
+        "ann;03/04/2025 10:00;pv;;s6",
+        "x" * (LONGEST_FIELD + 1) + ";2025-03-14 10:00;pv;;s7",
+        "ann;2025-03-14 10:00",
+    ]
+    (tmp_path / "a.csv").write_bytes("\n".join(lines).encode("latin-1"))
+
+    rows = events(spark, tmp_path, visitor=0, time=1, event=2, value=3, session="4").collect()
+
+    assert [row.reason or (row.visitor_id, row.event, row.value, row.given_session) for row in rows] == [
+        ("007", "buy", 12.5, "s1"),
+        ("7", "pv", None, "s2"),
+        *("not_utf8", "not_utf8", "bad_time", "ambiguous_date", "too_long", "unreadable"),
+    ]
+
+
+def test_a_servers_order_needs_no_device_and_makes_no_bot(spark, tmp_path):
+    lines = [
+        "ann,,purchase,/paid,curl/8,eur",
+        ",u1,refund,,,",
+        ",u1,view,/,,",
+        ",NA,purchase,,,",
+        "bob,,view,/,curl/8,",
+    ]
+    names = ("visitor", "user", "event", "page", "agent", "currency", "time")
+    (tmp_path / "a.csv").write_text("\n".join([",".join(names), *(f"{line},2025-03-14" for line in lines)]) + "\n")
+
+    rows = events(spark, tmp_path, **{name: name for name in names}).collect()
+
+    assert [(row.reason, row.offline, row.agent, row.currency) for row in rows] == [
+        (None, False, None, "EUR"),
+        (None, True, None, None),
+        *[("no_visitor", False, None, None)] * 2,
+        (None, False, "curl/8", None),
+    ]
+
+
+def test_a_table_without_a_mapping_asks_for_one(spark):
+    with pytest.raises(UserError, match=r"Add \[logs.columns\]"):
+        read(spark, [], Logs(path="logs", format="table"))

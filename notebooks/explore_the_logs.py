@@ -8,33 +8,28 @@ import os
 
 from pyspark.sql import functions as F
 
-from intentcast.config.load import load_site
-from intentcast.schemas import REJECTED, SEGMENTS
-from intentcast.steps.context import running
-from intentcast.steps.study import study
+from intentcast import Project
 
-site = load_site(os.environ.get("INTENTCAST_SITE", "../demo/site.toml"))
+project = Project(os.environ.get("INTENTCAST_SITE", "../demo/site.toml"))
 
 # %% [markdown]
 # ## Which sessions buy?
 
 # %%
-with running(site, "notebook") as run:
-    page = study(run, "explore").page
-page
+project.study("explore").page
 
 # %% [markdown]
 # ## What was rejected, and why
 #
-# Reading a table needs no lock, so this works while a night is running.
+# Reading a table takes no lock, so this works while a night is running.
 
 # %%
-spark, warehouse = run.spark, run.warehouse
-warehouse.read(spark, REJECTED).groupBy("reason").count().orderBy(F.desc("count")).toPandas()
+project.table("rejected").groupBy("reason").count().orderBy(F.desc("count")).toPandas()
 
 # %% [markdown]
 # ## The latest segments
 
 # %%
-latest = warehouse.read(spark, SEGMENTS, warehouse.days(SEGMENTS)[-1:])
+last_night = project.table("segments").agg(F.max("day")).collect()[0][0]
+latest = project.table("segments", day=last_night)
 latest.groupBy("segment").pivot("arm").agg(F.count_distinct("person_id")).orderBy("segment").toPandas()

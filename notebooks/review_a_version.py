@@ -1,41 +1,39 @@
 # %% [markdown]
 # # Review a version
 #
-# Set `INTENTCAST_SITE` to a `site.toml`, or run `intentcast demo` first. This needs no Spark.
+# Set `INTENTCAST_SITE` to a `site.toml`, or run `intentcast demo` first. This starts no Spark.
 
 # %%
 import os
 
-import pyarrow.dataset as ds
+import pandas as pd
 
-from intentcast.config.load import load_site
-from intentcast.models.bundle import open_bundle
-from intentcast.schemas import EXAMPLES, Target
-from intentcast.steps.review import open_registry, review
-from intentcast.storage.warehouse import Warehouse, day_folder
+from intentcast import Project
 
-site = load_site(os.environ.get("INTENTCAST_SITE", "../demo/site.toml"))
-target = Target.VISITOR
+project = Project(os.environ.get("INTENTCAST_SITE", "../demo/site.toml"))
 
 # %% [markdown]
 # ## The newest version, beside the champion and the rule
 
 # %%
-review(site, [target])
+[review] = project.review("visitor")
+print(review.verdict or "The newest version is the rule, which is not tested.")
+review.comparison and pd.DataFrame(review.comparison.rows, columns=review.comparison.header)
 
 # %% [markdown]
-# ## Whom it ranks highest
+# ## What the champion makes of two invented visitors
 #
-# The version has been fitted on these examples, so this shows what it has learnt, not how accurate it is.
+# The event names are GA4's. Change them to your site's.
 
 # %%
-registry, warehouse = open_registry(site), Warehouse(site.warehouse.path)
-model = open_bundle(registry.bundle(registry.versions(target)[-1]))
-last_day = warehouse.root / day_folder(EXAMPLES[target], warehouse.days(EXAMPLES[target])[-1])
-examples = ds.dataset(last_day).head(5000)
-
-shown = examples.select(["label", "page_views", "carts", "seconds_since_event", "step_pages"]).to_pandas()
-shown.assign(score=model.predict(examples)).nlargest(10, "score")
+now = pd.Timestamp.now("UTC")
+visits = {"browses": ["page_view"] * 3, "fills a cart": ["page_view", "view_item", "add_to_cart", "begin_checkout"]}
+events = pd.DataFrame(
+    {"visitor_id": visitor, "time": now - pd.Timedelta(minutes=10 - step), "event": event}
+    for visitor, names in visits.items()
+    for step, event in enumerate(names)
+)
+project.score_events(events, at=now)
 
 # %% [markdown]
-# To decide: `intentcast promote --target visitor --why "..."`, or leave the champion as it is.
+# To make the version the champion, call `project.promote("visitor", why="...")`.

@@ -10,7 +10,8 @@ from intentcast.models.calibration import Calibration
 from intentcast.models.encoding import encode, padded
 from intentcast.models.kinds import KINDS, resolved
 from intentcast.models.predictor import Network, Predictor
-from intentcast.schemas import EXAMPLES, NUMBERS, Target
+from intentcast.schemas import NUMBERS, Target
+from intentcast.storage.tables import EXAMPLES
 from intentcast.training.learn_encoding import learn_encoding
 
 

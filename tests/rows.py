@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from intentcast.config.event_mapping import EventMapping
 from intentcast.purchases.activity import activity
 from intentcast.purchases.deduplicate import first_appearances
-from intentcast.schemas import EVENTS
+from intentcast.storage.tables import EVENTS
 
 MEANING = EventMapping(page_views=("view",), carts=("cart",), outcome_events=("purchase",))
 

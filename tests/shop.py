@@ -11,7 +11,10 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import tomli_w
 
+from intentcast.cli.console import messages_on_screen
+from intentcast.cli.progress import TerminalProgress
 from intentcast.config.load import load_site
+from intentcast.progress import Progress
 from intentcast.steps.context import running
 from intentcast.steps.nightly import ingest_night, nightly
 from intentcast.steps.sessionize import sessionize
@@ -69,8 +72,16 @@ def last_day(demo):
     return date.fromisoformat(max((demo / "warehouse/segments").iterdir()).name.removeprefix("day="))
 
 
-def opened(demo):
-    return running(load_site(demo / "site.toml"), "test")
+class OnScreen(TerminalProgress):
+    """Prints as the command line does, but leaves the output where pytest captures it."""
+
+    library_output = Progress.library_output
+
+
+@contextmanager
+def opened(folder, **options):
+    with messages_on_screen(), running(load_site(folder / "site.toml"), "test", OnScreen(), **options) as run:
+        yield run
 
 
 class Shop:
@@ -105,10 +116,8 @@ class Shop:
         path.write_text("\n".join(rows) + "\n")
         os.utime(path, (next(_clock),) * 2)
 
-    @contextmanager
     def run(self, **options):
-        with running(load_site(self.config), "test", **options) as run:
-            yield run
+        return opened(self.folder, **options)
 
     def sessionize(self, **options):
         with self.run(rebuilding=options.get("rebuild", False)) as run:

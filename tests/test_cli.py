@@ -6,7 +6,7 @@ import pytest
 from typer.main import get_command
 
 from intentcast.activation.destinations import DESTINATIONS
-from intentcast.cli import app
+from intentcast.cli.commands import app
 from intentcast.models.kinds import KINDS
 from tests.shop import intentcast
 

@@ -88,7 +88,7 @@ def test_every_step_runs_through_spark_connect_from_a_machine_without_java(train
         free_port(),
     )
     deliver_the_last_day_again(trained_copy)
-    (trained_copy / "warehouse/_examples.json").unlink()
+    (trained_copy / "warehouse/_state.json").unlink()
     binding = [f"--conf=spark.connect.grpc.binding.{one}" for one in ("address=127.0.0.1", f"port={port}")]
     server = [SPARK_HOME / "bin/spark-submit", "--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
     client = {"SPARK_REMOTE": f"sc://127.0.0.1:{port}", "PATH": "", "INTENTCAST_TRAINING__EPOCHS": "1"}

@@ -9,6 +9,7 @@ import mlflow.pyfunc
 import pandas as pd
 import pytest
 
+from intentcast.registry.access import registry_of
 from intentcast.schemas import Target
 from intentcast.steps.export import export
 from intentcast.steps.monitor import monitor
@@ -44,8 +45,8 @@ def test_a_warehouse_and_models_of_format_1_open_and_their_next_night_runs(spark
     last_file.rename(folder / "logs/events_20250316.parquet")
     with opened(folder) as run:
         nightly(run, night)
-        sent = export(run)
-        assert monitor(run)["purchase"].lifts
+        sent = export(run).files
+        assert monitor(run).findings["purchase"].lifts
         assert run.record.model_versions == {"visitor": 2, "session": 2}
         train(run, [Target.VISITOR], "lightgbm")
 
@@ -55,9 +56,9 @@ def test_a_warehouse_and_models_of_format_1_open_and_their_next_night_runs(spark
     assert traces(warehouse / "events", forgotten["visitor_id"]) == []
     purchases = pd.read_parquet(warehouse / "purchases")
     assert sorted(purchases.time) == sorted(purchases_by_hand(warehouse).time) != []
-    assert '"Champion"' in run.registry.file(run.registry.versions(Target.VISITOR)[-1], "comparison.json")
+    assert '"Champion"' in registry_of(run).file(registry_of(run).versions(Target.VISITOR)[-1], "comparison.json")
 
-    mlflow.set_tracking_uri(run.registry.store.uri)
+    mlflow.set_tracking_uri(registry_of(run).store.uri)
     try:
         model = mlflow.pyfunc.load_model("models:/intentcast-visitor/2")
     finally:

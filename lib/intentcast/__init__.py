@@ -2,6 +2,12 @@
 
 import os
 
+from intentcast.errors import TooLittleData, UserError
+from intentcast.progress import Progress
+from intentcast.project import Project
+
+__all__ = ["Progress", "Project", "TooLittleData", "UserError"]
+
 # MLflow and ONNX Runtime read these as they are imported. Setting them here covers the driver and every executor.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")

@@ -56,10 +56,10 @@ _ON_ONE_MACHINE = {
 _HAVE_THE_CODE: WeakSet[SparkSession] = WeakSet()
 
 
-def start_spark(settings: SparkSettings, hive: bool = False) -> SparkSession:
-    """The session that is there already, or else a new one. Either way its executors get this very code."""
+def start_spark(settings: SparkSettings, hive: bool = False, given: SparkSession | None = None) -> SparkSession:
+    """Return the given session, or the active one, or else a new one. Its executors get this package's code."""
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    spark = SparkSession.getActiveSession() or _new_session(settings, hive)
+    spark = given or SparkSession.getActiveSession() or _new_session(settings, hive)
     for key, value in (_REQUIRED | settings.properties).items():
         if key in _REQUIRED or spark.conf.isModifiable(key):
             spark.conf.set(key, value)
@@ -69,10 +69,15 @@ def start_spark(settings: SparkSettings, hive: bool = False) -> SparkSession:
     return spark
 
 
+def any_spark(settings: SparkSettings, given: SparkSession | None = None) -> SparkSession:
+    """Return the given or the active session with its settings untouched, or else a new one."""
+    return given or SparkSession.getActiveSession() or start_spark(settings)
+
+
 @contextmanager
-def settings_restored(settings: SparkSettings) -> Iterator[None]:
+def settings_restored(settings: SparkSettings, given: SparkSession | None = None) -> Iterator[None]:
     """A notebook gets its session back as it was, with its own time zone."""
-    spark = SparkSession.getActiveSession()
+    spark = given or SparkSession.getActiveSession()
     keys = [key for key in _REQUIRED | settings.properties if spark and spark.conf.isModifiable(key)]
     before = {key: spark.conf.get(key) for key in keys} if spark else {}
     try:

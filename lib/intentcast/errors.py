@@ -19,10 +19,6 @@ class TooLittleData(UserError):
     """The logs are sound, but do not yet hold enough to train a network."""
 
 
-class RetrainingNeeded(UserError):
-    """`monitor` ran through, and what it found should alert someone."""
-
-
 def listing(names: Iterable[object], most: int = 20) -> str:
     """Join names for a message, without letting a long list or a long name swamp it."""
     shown = [str(name)[:80] for name in names]

@@ -11,7 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from intentcast.console import say, show_table
+from intentcast.cli.console import say, show_table
 from tests.benchmarks.measuring import in_process
 
 BENCHMARKS = ("sessions", "growth", "feed", "scoring", "late_night", "skew", "ga4_night")

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from intentcast.console import say
+from intentcast.cli.console import say
 from intentcast.models.feed import Feed
 from intentcast.training.dataset import dataset
 from intentcast.training.devices import ON_TENSORFLOW, claim_gpus, described
@@ -29,8 +29,8 @@ def prepare_blocks(work):
     from pyspark.sql import functions as F
 
     from intentcast.config.recipe import Recipe
-    from intentcast.schemas import EXAMPLES as TABLES
     from intentcast.schemas import Target
+    from intentcast.storage.tables import EXAMPLES as TABLES
     from intentcast.storage.warehouse import Warehouse
     from intentcast.training.prepare import Pool, prepare
     from tests.benchmarks import sites

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tomli_w
 
-from intentcast.console import say
+from intentcast.cli.console import say
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, command, medians, seconds
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pyarrow.dataset as ds
 
-from intentcast.console import say
+from intentcast.cli.console import say
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, command
 

@@ -8,13 +8,12 @@ from pyspark.sql import functions as F
 
 from intentcast.config.load import load_site
 from intentcast.monitoring.night import Night, night_file
-from intentcast.schemas import SEGMENTS, SESSIONS, VISITOR_SCORES
 from intentcast.segments.arms import arm, split_of
 from intentcast.spark import conformed, hash_share
 from intentcast.steps.context import running
 from intentcast.steps.nightly import nightly
 from intentcast.steps.sessionize import sessionize
-from intentcast.storage.transaction import begin_transaction
+from intentcast.storage.tables import SEGMENTS, SESSIONS, VISITOR_SCORES
 from intentcast.synthetic.shop import Shop
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, medians
@@ -25,7 +24,7 @@ YEAR = Shop(date(2025, 1, 1), days=365, events=365 * sites.USUAL.events // sites
 def invent_past_nights(run, until):
     """363 nights would take hours. Each day's visitors enter two segments, so lift has a full past to count."""
     days, split = [day for day in run.warehouse.days(SESSIONS) if day < until], split_of(run.site.segments)
-    visitors = run.warehouse.read(run.spark, SESSIONS, days).select("visitor_id", "day").distinct()
+    visitors = run.read(SESSIONS, days).select("visitor_id", "day").distinct()
     who, draw = F.col("visitor_id"), hash_share("rank", "visitor_id")
     both = {"visitor_id": who, "person_id": who, "probability": draw / 100, "model": F.lit("blend")}
     members = {
@@ -36,7 +35,7 @@ def invent_past_nights(run, until):
     }
     listed = visitors.withColumn("segment", F.explode(F.lit(["likely_buyers", "unlikely"])))
     night = run.warehouse.record(night_file(until), Night)
-    with begin_transaction(run.warehouse) as transaction:
+    with run.transaction() as transaction:
         transaction.write(SEGMENTS, days, listed.select("day", *conformed(SEGMENTS.columns, both | members)))
         scores = conformed(VISITOR_SCORES.columns, both | {"percentile": 100 * draw})
         transaction.write(VISITOR_SCORES, days, visitors.select("day", *scores))

@@ -11,7 +11,7 @@ from statistics import median
 
 import psutil
 
-from intentcast.console import noise_to, say
+from intentcast.cli.console import redirected, say
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Result:
 
 
 def in_process(name, work, repeats):
-    with noise_to(work / f"{name}.log"):
+    with redirected(work / f"{name}.log"):
         return import_module(f"tests.benchmarks.{name}").measure(work, repeats)
 
 

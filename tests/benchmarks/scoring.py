@@ -14,10 +14,11 @@ from intentcast.features.store import FeatureStore
 from intentcast.models.bundle import Bundle, for_executors, open_bundle
 from intentcast.models.encoding import encode, padded
 from intentcast.models.kinds import LSTM_INPUTS
-from intentcast.schemas import EVENTS, FEATURES, Target
+from intentcast.registry.access import registry_of
+from intentcast.schemas import FEATURES, Target
 from intentcast.scoring.score import score
 from intentcast.steps.context import running
-from intentcast.storage.transaction import begin_transaction
+from intentcast.storage.tables import EVENTS
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import Result, medians, seconds
 
@@ -45,10 +46,10 @@ def save_padded(bundle, steps, folder):
 def measure(work, repeats):
     with (
         running(load_site(sites.trained(work) / "site.toml"), "benchmark") as run,
-        begin_transaction(run.warehouse) as transaction,
+        run.transaction() as transaction,
     ):
         spark, day = run.spark, run.warehouse.days(EVENTS)[-1]
-        blend = open_bundle(run.registry.bundle(run.registry.versions(Target.VISITOR)[-1]))
+        blend = open_bundle(registry_of(run).bundle(registry_of(run).versions(Target.VISITOR)[-1]))
         encoding = blend.encoding.model_copy(update={"inputs": list(LSTM_INPUTS)})
         network = for_executors(Bundle.of(replace(blend, members=blend.members[:1], weights=[1], encoding=encoding)))
 

@@ -5,11 +5,11 @@ from functools import partial
 
 from pyspark.sql import functions as F
 
-from intentcast.schemas import EVENTS, SESSIONS
 from intentcast.sessions.sessionize import session_id, sessions_of
 from intentcast.sources.event_types import is_purchase
 from intentcast.sources.formats.ga4 import FORMAT
 from intentcast.spark import conformed
+from intentcast.storage.tables import EVENTS, SESSIONS
 from intentcast.synthetic.clicks import clicks
 from intentcast.synthetic.exports import ga4_events
 from intentcast.synthetic.shop import Shop

@@ -12,7 +12,7 @@ from datetime import date, timedelta
 from multiprocessing import get_context
 from pathlib import Path
 
-from intentcast.console import say, show_table
+from intentcast.cli.console import say, show_table
 from intentcast.synthetic.shop import Shop
 from tests.benchmarks import sites
 from tests.benchmarks.measuring import command

@@ -1,8 +1,8 @@
 import pyarrow as pa
 
 from intentcast.identity.person import Person
-from intentcast.schemas import Table
 from intentcast.spark import union
+from intentcast.storage.declaration import Table
 from tests.rows import rows_of
 
 # Whether a row is user 4711's, whose phone is their own and whose tablet is shared.

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from intentcast.config.site import Sessions
-from intentcast.ingest.deduplicate import judge
+from intentcast.ingest.deduplicate import deduplicate
 from intentcast.ingest.intake import stage_events
 from intentcast.ingest.stored import as_unjudged
-from intentcast.schemas import EVENTS, REJECTED
+from intentcast.storage.tables import EVENTS, REJECTED
 from intentcast.storage.transaction import begin_transaction
 from intentcast.storage.warehouse import Warehouse
 from tests.rows import at, day, event, events, rows_of
@@ -19,7 +19,7 @@ def unjudged(spark, rows):
 
 
 def verdicts(spark, rows, **settings):
-    judged = judge(unjudged(spark, rows), Sessions(**settings), with_event_ids=True, pings=["ping"])
+    judged = deduplicate(unjudged(spark, rows), Sessions(**settings), with_event_ids=True, pings=["ping"])
     return Counter(rows_of(judged, "visitor_id", "day", "reason"))
 
 
@@ -97,7 +97,7 @@ def test_stored_rows_come_back_exactly_as_they_were_before_judging(spark, tmp_pa
 
     warehouse = Warehouse(tmp_path)
     with begin_transaction(warehouse) as transaction:
-        stage_events(transaction, {day("03-01")}, judge(rows, Sessions(), with_event_ids=False))
+        stage_events(transaction, {day("03-01")}, deduplicate(rows, Sessions(), with_event_ids=False))
     restored = as_unjudged(warehouse.read(spark, EVENTS), warehouse.read(spark, REJECTED))
 
     assert rows_of(warehouse.read(spark, REJECTED), "reason") == [("bot",), ("duplicate",), ("no_visitor",)]
@@ -110,7 +110,7 @@ def test_dividing_a_large_day_changes_no_verdict_and_faulty_rows_make_no_bot(spa
     rows += [event("v1", f"11:{n}", reason="no_event", line=n) for n in range(10, 20)]
 
     whole, divided = (
-        Counter(rows_of(judge(unjudged(spark, rows), Sessions(bot_minutes=3), False, sizes), "reason"))
+        Counter(rows_of(deduplicate(unjudged(spark, rows), Sessions(bot_minutes=3), False, sizes), "reason"))
         for sizes in ([110], [2_000_000])
     )
 

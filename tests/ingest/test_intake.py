@@ -8,7 +8,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from intentcast.config.load import load_site
 from intentcast.errors import UserError
-from intentcast.steps.sessionize import check_settings
+from intentcast.ingest.settings import check_settings
 from intentcast.storage.manifest import MANIFEST, Manifest
 from tests.rows import at
 

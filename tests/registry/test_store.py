@@ -19,17 +19,19 @@ from mlflow.store.artifact.http_artifact_repo import HttpArtifactRepository
 from mlflow.store.db.utils import _get_alembic_config
 from sqlalchemy import Engine, event
 
+from intentcast.cli.render import render
 from intentcast.config.load import load_site
 from intentcast.config.site import Tracking
 from intentcast.errors import UserError
 from intentcast.models.bundle import Bundle, open_bundle
 from intentcast.models.rule import Rule
+from intentcast.registry.access import open_registry, registry_of
 from intentcast.registry.champions import register_rule, serving
 from intentcast.registry.local_store import local_uri
 from intentcast.registry.registry import CARD, COMPARISON, Decision, Registry
 from intentcast.registry.store import Store, TrackedRun
 from intentcast.schemas import Target
-from intentcast.steps.review import open_registry, promote, review, rollback
+from intentcast.steps.review import promote, review, rollback
 from tests.servers import free_port
 from tests.shop import Shop, contents, opened
 
@@ -44,8 +46,8 @@ def registered(tmp_path_factory):
         register_rule(run, VISITOR, Rule(), date(2025, 3, 1))
         tags = {"model": "blend", "gate": "passed", "question": str(run.spec), "last_day": "2025-03-02"}
         files = {CARD: "<h1>A card</h1>", COMPARISON: '{"verdict": "It passed.", "header": ["Slice"], "rows": []}'}
-        version = run.registry.register(VISITOR, Bundle.of(Rule()), TrackedRun("blend", tags, files=files), str)
-        run.registry.promote(version, "test", "It passed.")
+        version = registry_of(run).register(VISITOR, Bundle.of(Rule()), TrackedRun("blend", tags, files=files), str)
+        registry_of(run).promote(version, "test", "It passed.")
     return shop.folder
 
 
@@ -163,7 +165,7 @@ def test_a_version_that_someone_else_registered_is_listed_never_serves_and_can_b
     registry = open_registry(site)
     registry.store.client.create_model_version(NAME, str(folder / "theirs"), tags={"auc": "high"})
 
-    review(site, [VISITOR])
+    render(*review(site, [VISITOR]))
     assert "not registered by Intentcast" in capsys.readouterr().out
     with pytest.raises(UserError, match=r"Version 3 .* not registered by Intentcast"):
         promote(site, VISITOR, 3, "Theirs", force=True)

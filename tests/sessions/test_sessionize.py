@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from pyspark.sql import functions as F
 
-from intentcast.sessions.sessionize import days_affected, days_needed, number_sessions, sessions_of
+from intentcast.sessions.sessionize import days_needed, number_sessions, sessions_of
 from tests.rows import MEANING, at, day, event, events, rows_of
 
 GAP = timedelta(minutes=30)
@@ -84,7 +84,6 @@ def test_a_days_sessions_depend_only_on_the_days_said_to_be_needed(spark, seed):
 
     needed = days_needed([the_day])
     assert of_the_day([row for row in rows if row["day"] in needed]) == of_the_day(rows) != []
-    assert {other for other in {row["day"] for row in rows} if the_day in days_affected([other])} == needed
 
     # The features number each event, where the table adds them up by stretch first. Both must find the same sessions.
     numbered = number_sessions(events(spark, rows), GAP, "UTC").groupBy("visitor_id", "given_session", "visit")

@@ -6,10 +6,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from intentcast.errors import UserError
-from intentcast.schemas import SEGMENTS
 from intentcast.steps.export import export
 from intentcast.steps.first_run import first_run
 from intentcast.steps.forget import forget
+from intentcast.storage.tables import SEGMENTS
 from tests.shop import traces
 
 
@@ -28,7 +28,7 @@ def column(shop, on, name, header):
 
 def exported(shop, **options):
     with shop.run() as run:
-        return {f"{one.destination}/{one.segment}": one for one in export(run, **options)}
+        return {f"{one.destination}/{one.segment}": one for one in export(run, **options).files}
 
 
 def in_control(name):

@@ -3,10 +3,9 @@ import pytest
 from intentcast.config.recipe import Recipe
 from intentcast.ingest.usable_days import usable_days
 from intentcast.schemas import Target
-from intentcast.steps.bench import set_up_experiment
 from intentcast.steps.features import features
 from intentcast.steps.train import train
-from intentcast.storage.transaction import begin_transaction
+from intentcast.training.setup import set_up_experiment
 from tests.shop import contents
 
 
@@ -47,7 +46,7 @@ def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_
         shop.set(features={"horizon_days": 1} | settings, gate={"visitor_test_days": 2, "session_test_days": 2})
         with shop.run() as run:
             features(run, [target])
-            with begin_transaction(run.warehouse) as transaction:
+            with run.transaction() as transaction:
                 tested = set_up_experiment(run, transaction, target, Recipe(), usable_days(run)).test.count()
         columns = ("person_id", "cut", "label", "events", "devices", "weight")
         return {row[:-1]: row[-1] for row in shop.table(f"{target}_examples", *columns)}, tested
@@ -61,3 +60,34 @@ def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_
         assert len(sample) < 0.65 * len(everything)
         assert sum(sample.values()) == pytest.approx(len(everything), rel=0.2)
         assert tested == all_tested > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dated", [False, True])
+def test_new_days_rebuild_only_their_own_examples_with_keep_days_and_a_new_customer_file(shop, dated):
+    def deliver(*days):
+        for n in days:
+            crowd = {f"v{m}": ["10:00", "10:01,cart"] for m in range(n, n + 5)}
+            shop.deliver(f"03-{n:02}", **crowd, **{f"d{n}": ["11:00,view,/,ann", "11:05,purchase"]})
+        rows = [f"ann,tier {n},2025-03-{n:02}" for n in range(1, days[-1] + 1)] if dated else [f"ann,tier {days[-1]}"]
+        (shop.folder / "customers.csv").write_text("\n".join(["user_id,tier" + ",valid_from" * dated, *rows]))
+        shop.night(f"03-{days[-1]:02}")
+
+    def build():
+        with shop.run() as run:
+            return {table: [one.day for one in days] for table, days in features(run).built.items()}
+
+    shop.set(features={"lookback_days": 2, "horizon_days": 1}, segments={"came_close_days": 1, "recent_buyer_days": 1})
+    shop.set(warehouse={"keep_days": 8}, customers={"path": "customers.csv", "attributes": ["tier"]})
+    deliver(*range(1, 10))
+    assert build() == {"visitor_examples": [3, 4, 5, 6, 7, 8], "session_examples": [3, 4, 5, 6, 7, 8, 9]}
+
+    deliver(10, 11)
+    # A session of the last two days may have run on, or timed out, in the new ones.
+    assert build() == {"visitor_examples": [9, 10], "session_examples": [8, 9, 10, 11]}
+    assert build() == {"visitor_examples": [], "session_examples": []}
+
+    incremental = [shop.table(f"{target}_examples") for target in Target]
+    (shop.warehouse / "_state.json").unlink()
+    assert build()["visitor_examples"] == [5, 6, 7, 8, 9, 10]
+    assert [shop.table(f"{target}_examples") for target in Target] == incremental

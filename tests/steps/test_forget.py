@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from intentcast.errors import UserError
-from intentcast.features.attribute_store import attribute_digests
+from intentcast.features.attribute_store import ingest_attributes
 from intentcast.steps.features import features
 from intentcast.steps.forget import forget
 from tests.shop import contents, traces
@@ -66,7 +66,7 @@ def test_a_person_goes_from_every_table_and_export_and_a_rebuild_does_not_bring_
     with (shop.folder / "customers.csv").open("a") as customers:
         customers.write("\ncat,,,new")
     with shop.run() as run:
-        attribute_digests(run, [])
+        ingest_attributes(run, [])
     assert shop.table("_attributes", "user_id") == [("bob",), ("cat",)]
     assert traces(shop.warehouse, *signs) == ["_removals.json"]
 

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from intentcast.cli.render import render
 from intentcast.config.load import load_site
 from intentcast.errors import UserError
 from intentcast.steps.init import init
@@ -24,7 +25,7 @@ def test_init_says_what_it_found_and_writes_settings_that_load(tmp_path, capsys)
     (tmp_path / "logs" / "march.csv").write_text(header + "\n".join(rows) + "\n")
     config = tmp_path / "settings" / "site.toml"
 
-    init(str(tmp_path / "logs"), config, timezone="Europe/Berlin")
+    render(init(str(tmp_path / "logs"), config, timezone="Europe/Berlin"))
 
     report = said(capsys)
     assert "Format: table" in report
@@ -33,9 +34,10 @@ def test_init_says_what_it_found_and_writes_settings_that_load(tmp_path, capsys)
     assert "Rejected rows: 2 (bad_time 1, unreadable 1)" in report
     assert "Page views: Page View Carts: none found" in report
     assert (
-        "Visitor model: too little for a network, so the rule publishes Found: days in a row 20 (22 needed)" in report
+        "Visitor model: not enough data to train it, so the rule will rank Found: days in a row 20 (22 needed)"
+        in report
     )
-    assert "Session model: looks enough to train a network" in report
+    assert "Session model: enough data to train it" in report
     assert "buyers before the test period 100 (100 needed), buyers in it 20 (20 needed)" in report
 
     site = load_site(config)
@@ -55,7 +57,7 @@ def test_ambiguous_dates_leave_the_settings_alone_until_their_order_is_given(tmp
         init(str(logs), config, force=True)
     assert config.read_text() == "mine"
 
-    init(str(logs), config, force=True, date_order="mdy")
+    render(init(str(logs), config, force=True, date_order="mdy"))
     assert load_site(config).logs.date_order == "mdy"
     assert "from 2025-03-04" in (report := said(capsys))
     assert "Outcome: none found. Name its events or pages under [outcome]." in report
@@ -77,7 +79,7 @@ def test_a_misspelt_zone_gets_the_nearest_one(tmp_path):
     ],
 )
 def test_real_logs_are_recognised(real_logs, tmp_path, capsys, folder, log_format, facts):
-    init(str(real_logs / folder), tmp_path / "site.toml")
+    render(init(str(real_logs / folder), tmp_path / "site.toml"))
 
     report = said(capsys)
     assert load_site(tmp_path / "site.toml").logs.format == log_format

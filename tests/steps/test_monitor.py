@@ -1,5 +1,6 @@
 """Old nights of a trained shop, and what `monitor` and the report then make of them."""
 
+import re
 import shutil
 from datetime import timedelta
 from hashlib import sha256
@@ -13,18 +14,18 @@ from playwright.sync_api import sync_playwright
 
 from intentcast.campaigns.lift import Arm, Lift, Verdict
 from intentcast.campaigns.tables import count_lifts
-from intentcast.errors import RetrainingNeeded
+from intentcast.cli import main
 from intentcast.features.store import FeatureStore
+from intentcast.registry.access import registry_of
 from intentcast.reporting.monitor_tables import metrics
 from intentcast.schemas import Target
 from intentcast.steps.monitor import monitor
 from intentcast.steps.nightly import nightly
 from intentcast.steps.sessionize import sessionize
 from intentcast.steps.train import train
-from intentcast.storage.transaction import begin_transaction
 from tests.by_hand import accuracy_by_hand, entrants_by_hand
 from tests.rows import day
-from tests.shop import last_day, opened
+from tests.shop import last_day, opened, read_table
 
 SCRIPT = "<script>document.title = 'run'</script>"
 
@@ -34,7 +35,7 @@ def test_monitor_judges_a_matured_night_of_an_earlier_version_and_its_control_ar
     with opened(trained_copy) as run:
         train(run, [Target.VISITOR], "rule", until=old)
         nightly(run, old)
-        findings = monitor(run)["purchase"]
+        findings = monitor(run).findings["purchase"]
 
     live, scores = findings.live_accuracy.pooled, pd.read_parquet(trained_copy / f"warehouse/visitor_scores/day={old}")
     segments = run.site.segments
@@ -57,13 +58,13 @@ def shop_with_a_past(spark, demo, tmp_path_factory):
         nightly(run, last - timedelta(10), first=last - timedelta(12))
         nightly(run, last)
     with opened(folder) as run:
-        return folder, monitor(run)["purchase"]
+        return folder, monitor(run).findings["purchase"]
 
 
 def test_monitor_agrees_with_pandas_on_the_tables_and_logs_it_to_mlflow(shop_with_a_past):
     folder, findings = shop_with_a_past
     with opened(folder) as run:
-        client = run.registry.store.client
+        client = registry_of(run).store.client
         logged = client.search_runs(
             [client.get_experiment_by_name("intentcast").experiment_id], "tags.monitor = 'purchase'"
         )
@@ -104,7 +105,9 @@ def test_where_nobody_was_treated_one_dealing_of_the_arms_in_twenty_shows_a_lift
     assert verdicts <= 0.01
 
 
-def test_a_lift_planted_in_the_logs_is_recovered_and_a_limit_passed_raises_the_alarm(shop_with_a_past, tmp_path):
+def test_a_lift_planted_in_the_logs_is_recovered_and_a_limit_passed_raises_the_alarm(
+    shop_with_a_past, tmp_path, capsys
+):
     folder = shutil.copytree(shop_with_a_past[0], tmp_path / "demo")
     people = entrants_by_hand(folder / "warehouse")
     targeted = people[people.arm == "target"]
@@ -121,15 +124,17 @@ def test_a_lift_planted_in_the_logs_is_recovered_and_a_limit_passed_raises_the_a
 
     with opened(folder) as run:
         sessionize(run)
-        findings = monitor(run)["purchase"]
+        findings = monitor(run).findings["purchase"]
 
     lift = findings.lifts["all segments"]
     print(f"Recovered {lift.difference:+.2%} in buyers and {lift.revenue:+.2f} in revenue")
     assert findings.verdict(lift) is Verdict.RAISES
     assert lift.difference.low < 0.03 < lift.difference.high
     assert 0 < lift.revenue.low < 3 < lift.revenue.high
-    with pytest.raises(RetrainingNeeded, match=r"(?s)last 2 days.*intentcast train"), opened(folder) as run:
-        monitor(run, last_day(folder) - timedelta(10))
+    with pytest.raises(SystemExit, match="2"):
+        main(["monitor", "-c", str(folder / "site.toml"), "--day", str(last_day(folder) - timedelta(10))])
+    assert re.search(r"(?s)last 2 days.*intentcast train", capsys.readouterr().err)
+    assert max(read_table(folder / "warehouse", "runs"), key=lambda row: row["started_at"])["state"] == "stopped"
 
 
 @pytest.mark.slow
@@ -144,7 +149,7 @@ def test_a_new_salt_begins_the_count_again_and_a_dropped_list_to_leave_alone_is_
     shop.night("03-02")
 
     with shop.run() as run:
-        lifts = monitor(run)["purchase"].lifts
+        lifts = monitor(run).findings["purchase"].lifts
     assert set(lifts) == {"staff", "recent_buyers", "unlikely", "all segments"}
 
     shop.set(segments={"salt": "new"})
@@ -160,7 +165,7 @@ def test_nights_that_are_settled_are_not_counted_again_until_a_late_purchase_cha
     shop.night("03-04", first=day("03-01"))
 
     def people_and_buyers():
-        with shop.run() as run, begin_transaction(run.warehouse) as transaction:
+        with shop.run() as run, run.transaction() as transaction:
             nights = [day(f"03-0{n}") for n in (1, 2, 3)]
             lift = count_lifts(run, transaction, FeatureStore(run, transaction, day("03-04")), nights, day("03-04"))[
                 "all"

@@ -1,6 +1,7 @@
 import pytest
 
 from intentcast.errors import UserError
+from intentcast.registry.access import registry_of
 from intentcast.schemas import Target
 from intentcast.steps.first_run import first_run
 from intentcast.steps.preview import preview
@@ -28,13 +29,14 @@ def test_each_outcome_has_its_own_labels_models_and_segments_and_a_preview_agree
     for table, buyers in (("session_examples", ["bob"]), ("session_examples_quote", ["ann", "bob"])):
         assert [who for who, label in shop.table(table, "person_id", "label") if label] == buyers
     assert len(shop.table("visitor_scores_quote")) == len(shop.table("visitor_scores")) == 23
-    assert run.of("quote").registry.name(Target.VISITOR) == "intentcast-quote-visitor"
+    assert registry_of(run.of("quote")).name(Target.VISITOR) == "intentcast-quote-visitor"
     assert run.record.model_versions == dict.fromkeys(["visitor", "session", "visitor_quote", "session_quote"], 1)
     assert run.record.rows_read == len(shop.table("events"))
 
     before = contents(shop.warehouse)
     with shop.run() as run:
-        sizes, overlaps = preview(run)
+        previewed = preview(run)
+    sizes, overlaps = previewed.sizes, previewed.overlaps
     assert {name: size.people for name, size in sizes.items()} == {
         n: sum(row[0] == n for row in members) for n in sizes
     }

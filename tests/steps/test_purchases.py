@@ -36,7 +36,7 @@ def test_repeats_and_refunds_make_no_buyers_and_lift_counts_from_the_first_expor
     shop.night("03-03")
 
     with shop.run() as run:
-        lifts = monitor(run)["purchase"].lifts
+        lifts = monitor(run).findings["purchase"].lifts
     assert lifts["all"].target[:3] == (6, 2, 50)
     assert set(lifts) == {"all", "recent_buyers", "all campaigns", "all segments"}
     assert shop.table("purchases", "order_id", "value", on="03-03") == [("F", 3), ("L", 40), ("S", 15)]

@@ -10,10 +10,10 @@ from intentcast.features.examples import build_examples
 from intentcast.features.session_cuts import intent_cuts
 from intentcast.features.store import FeatureStore, logs_begin
 from intentcast.models.bundle import open_bundle
+from intentcast.registry.access import registry_of
 from intentcast.schemas import Target
 from intentcast.sessions.sessionize import days_around
 from intentcast.sources.customers import read_customers
-from intentcast.storage.transaction import begin_transaction
 from tests.shop import last_day, opened
 
 EVENTS = {
@@ -32,7 +32,7 @@ def members(folder, segment):
 @pytest.mark.parametrize(("segment", "target"), [("likely_buyers", Target.VISITOR), ("came_close", Target.SESSION)])
 def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_else(demo_copy, segment, target):
     day, reasons = last_day(demo_copy), members(demo_copy, segment)
-    with opened(demo_copy) as run, begin_transaction(run.warehouse) as transaction:
+    with opened(demo_copy) as run, run.transaction() as transaction:
         store, days = FeatureStore(run, transaction, day), days_around([day], 2, 0)
         cuts = store.visitors(day)
         if target is Target.SESSION:
@@ -43,7 +43,7 @@ def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_e
             events.join(cuts.select(F.explode("owners").alias("visitor_id")), "visitor_id", "semi")
         )
         customers = read_customers(run.spark, run.site, once=transaction.checkpoint)
-        model = open_bundle(run.registry.bundle(run.registry.champion(target)))
+        model = open_bundle(registry_of(run).bundle(registry_of(run).champion(target)))
 
         def scores(logs):
             examples = build_examples(cuts, logs, target, run.spec, customers, logs_begin(run, day)).toArrow()

@@ -14,11 +14,12 @@ from mlflow import MlflowClient
 
 from intentcast.config.load import load_site
 from intentcast.errors import UserError
+from intentcast.registry.access import open_registry, registry_of
 from intentcast.registry.champions import serving
 from intentcast.schemas import Target
 from intentcast.steps.context import running
 from intentcast.steps.nightly import nightly
-from intentcast.steps.review import open_registry, promote, rollback
+from intentcast.steps.review import promote, rollback
 from intentcast.steps.train import train
 from tests.shop import intentcast
 
@@ -71,7 +72,7 @@ def test_train_review_promote_score_and_roll_back_against_a_server(server, train
     version = client.get_model_version("intentcast-session", "2")
     parent = client.get_run(version.run_id)
     trials = client.search_runs([parent.info.experiment_id], f"tags.mlflow.parentRunId = '{version.run_id}'")
-    assert (version.tags["gate"], run.registry.champion(Target.SESSION).number) == ("passed", 1)
+    assert (version.tags["gate"], registry_of(run).champion(Target.SESSION).number) == ("passed", 1)
     assert all(words in version.description for words in ("It passed the gate", "model_card.html", "| page view 3"))
     assert len(trials) == 3
     assert parent.data.metrics["validation_auc"] == max(trial.data.metrics["validation_auc"] for trial in trials)
@@ -111,9 +112,9 @@ def test_a_whole_session_cut_that_keeps_the_receipt_is_named_and_cannot_be_promo
 
     with pytest.raises(UserError, match=r'cannot be promoted. "saw=[^"]*" gives the outcome away'):
         promote(site, Target.SESSION, 3, "It scores so well", force=True)
-    assert run.registry.champion(Target.SESSION).number == 2
+    assert registry_of(run).champion(Target.SESSION).number == 2
 
-    run.registry.store.client.set_registered_model_alias("intentcast-session", "champion", "3")
+    registry_of(run).store.client.set_registered_model_alias("intentcast-session", "champion", "3")
     with pytest.raises(UserError, match="failed the leak check"):
         serving(run, Target.SESSION, date.max)
     rollback(site, Target.SESSION, "It leaks")
@@ -134,7 +135,7 @@ def test_an_attribute_that_only_buying_sets_is_named_and_cannot_be_promoted(trai
 
     with pytest.raises(UserError, match=r'cannot be promoted.*"status" gives the outcome away'):
         promote(site, Target.SESSION, None, "It scores so well", force=True)
-    assert run.registry.champion(Target.SESSION).model == "rule"
+    assert registry_of(run).champion(Target.SESSION).model == "rule"
 
 
 def test_rollbacks_go_further_back_each_time_and_mistakes_are_named(trained_copy):

@@ -8,6 +8,7 @@ import pytest
 from intentcast.config.load import load_site
 from intentcast.errors import UserError
 from intentcast.models.kinds import KINDS
+from intentcast.registry.access import registry_of
 from intentcast.steps.context import running
 from intentcast.steps.study import study
 
@@ -21,7 +22,7 @@ def studied(demo_copy, monkeypatch):
         with running(load_site(demo_copy / "site.toml"), "study") as run:
             result = study(run, name, **options)
         html = (run.warehouse.root / "studies" / f"{name}.html").read_text()
-        client = run.registry.store.client
+        client = registry_of(run).store.client
         [logged] = client.search_runs(
             [client.get_experiment_by_name("intentcast").experiment_id], f"tags.study = '{name}'"
         )

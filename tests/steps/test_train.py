@@ -14,6 +14,7 @@ from intentcast.errors import UserError
 from intentcast.models.bundle import open_bundle
 from intentcast.monitoring.drift import drift
 from intentcast.monitoring.night import Night, night_file
+from intentcast.registry.access import registry_of
 from intentcast.registry.champions import serving
 from intentcast.registry.registry import COMPARISON
 from intentcast.schemas import Target
@@ -42,13 +43,13 @@ fitted.save(folder)
 
 
 def comparison(run, version):
-    return json.loads(run.registry.file(version, COMPARISON))
+    return json.loads(registry_of(run).file(version, COMPARISON))
 
 
 def test_the_second_fit_serves_once_checked_and_the_night_has_its_training_profile(trained_copy):
     day = last_day(trained_copy)
     with opened(trained_copy) as run:
-        champion, served = run.registry.champion(VISITOR), run.warehouse.record(night_file(day), Night).served
+        champion, served = registry_of(run).champion(VISITOR), run.warehouse.record(night_file(day), Night).served
 
         assert (champion.tags["fit"], champion.last_day) == ("second", day)
         assert "matches the tested one on the validation people" in comparison(run, champion)["provenance"]
@@ -66,19 +67,19 @@ def test_where_the_second_fit_fails_the_tested_one_serves_unless_its_recipe_has_
     day, fitter = last_day(trained_copy), trained_copy / "fitter.py"
     fitter.write_text(FAULTY_FITTER)
     with opened(trained_copy) as run:
-        run.registry.promote(run.registry.versions(VISITOR)[0], "test", "The rule has seen every day.")
+        registry_of(run).promote(registry_of(run).versions(VISITOR)[0], "test", "The rule has seen every day.")
 
     def trained(faulty):
         monkeypatch.setenv("INTENTCAST_FITTING__COMMAND", json.dumps([sys.executable, str(fitter)] * faulty))
         with opened(trained_copy) as run:
             train(run, [VISITOR], "lightgbm")
-        return run, run.registry.versions(VISITOR)[-1], run.registry.champion(VISITOR).number
+        return run, registry_of(run).versions(VISITOR)[-1], registry_of(run).champion(VISITOR).number
 
     run, tested, champion = trained(faulty=True)
     # Three test days, and two more for their labels.
     assert (tested.tags["fit"], tested.last_day, tested.tested_until) == ("tested", day - timedelta(5), day)
     assert champion == tested.number
-    assert open_bundle(run.registry.bundle(tested)).calibration.intercept < 3
+    assert open_bundle(registry_of(run).bundle(tested)).calibration.intercept < 3
     assert "times the actual buyers" in run.record.warnings[-1]
 
     run, sound, champion = trained(faulty=False)
@@ -113,8 +114,8 @@ def test_a_model_with_a_new_attribute_is_compared_with_the_champions_recipe_with
     with opened(trained_copy) as run:
         train(run, [Target.SESSION])
 
-    versions = run.registry.versions(Target.SESSION)
-    metrics = run.registry.store.client.get_run(versions[-1].run_id).data.metrics
+    versions = registry_of(run).versions(Target.SESSION)
+    metrics = registry_of(run).store.client.get_run(versions[-1].run_id).data.metrics
     assert [version.model for version in versions] == ["rule", "blend", "blend"]
     assert "version 2, whose recipe was fitted again without keen" in comparison(run, versions[-1])["provenance"]
     assert metrics["everyone/lead_over_champion"] > 0
@@ -125,7 +126,7 @@ def test_the_snippet_in_the_manual_runs_as_printed(trained_copy):
     (snippet,) = [code for code in re.findall(r"(?s)```python\n(.*?)```", page) if "load_model" in code]
     with opened(trained_copy) as run:
         # Any command points the registry at a warehouse that has moved.
-        run.registry.champion(VISITOR)
+        registry_of(run).champion(VISITOR)
 
     done = subprocess.run([sys.executable, "-c", snippet], cwd=trained_copy, capture_output=True, text=True)
 

@@ -12,11 +12,12 @@ from mlflow import MlflowClient
 from intentcast.errors import UserError
 from intentcast.features.store import FeatureStore
 from intentcast.models.rule import Rule
+from intentcast.registry.access import registry_of
 from intentcast.registry.champions import register_rule, serving
-from intentcast.schemas import EXAMPLES, FEATURES, Target
+from intentcast.schemas import FEATURES, Target
 from intentcast.steps.nightly import nightly
 from intentcast.steps.train import train
-from intentcast.storage.transaction import begin_transaction
+from intentcast.storage.tables import EXAMPLES
 from tests.rows import rows_of
 from tests.shop import last_day, opened
 
@@ -50,11 +51,11 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
     try:
         with opened(trained_copy) as run:
             nightly(run, day)
-            with begin_transaction(run.warehouse) as transaction:
+            with run.transaction() as transaction:
                 store = FeatureStore(run, transaction, day)
                 examples = store.examples(store.visitors(day), Target.VISITOR, [day])
                 examples = examples.limit(300).toArrow().to_pandas()
-        mlflow.set_tracking_uri(run.registry.store.uri)
+        mlflow.set_tracking_uri(registry_of(run).store.uri)
         model = mlflow.pyfunc.load_model("models:/intentcast-visitor@champion")
     finally:
         aside.rename(trained)
@@ -70,8 +71,8 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
 def test_training_and_the_night_compute_the_same_features(trained_copy):
     examples = pd.read_parquet(trained_copy / "warehouse/visitor_examples", columns=["day", "devices"])
     day = date.fromisoformat(median_low(examples.day[examples.devices > 1]))
-    with opened(trained_copy) as run, begin_transaction(run.warehouse) as transaction:
-        stored = run.warehouse.read(run.spark, EXAMPLES[Target.VISITOR], [day])
+    with opened(trained_copy) as run, run.transaction() as transaction:
+        stored = run.read(EXAMPLES[Target.VISITOR], [day])
         store = FeatureStore(run, transaction, until=day)
         at_night = store.examples(store.visitors(day), Target.VISITOR, [day])
         at_night = at_night.join(stored, "person_id", "semi")
@@ -83,14 +84,14 @@ def test_training_and_the_night_compute_the_same_features(trained_copy):
 def test_a_champion_that_moves_during_the_night_does_not_mix_versions(trained_copy):
     day, before = last_day(trained_copy), table(trained_copy, "visitor_scores")
     with opened(trained_copy) as run:
-        registry, step = run.registry, run.step
+        registry, stage = registry_of(run), run.stage
 
-        def step_with_a_promotion(title):
+        def stage_with_a_promotion(title):
             if title.startswith("Scoring"):
                 registry.promote(registry.versions(Target.VISITOR)[0], "test", "to move it")
-            return step(title)
+            return stage(title)
 
-        run.step = step_with_a_promotion
+        run.stage = stage_with_a_promotion
         nightly(run, day)
 
     assert registry.champion(Target.VISITOR).model == "rule"
@@ -104,7 +105,7 @@ def test_an_old_night_is_never_scored_by_a_model_that_saw_later_days(trained_cop
         earlier = register_rule(run, Target.VISITOR, Rule(), old - timedelta(1))
 
         assert serving(run, Target.VISITOR, old) == earlier
-        assert run.registry.champion(Target.VISITOR).model == "blend"
+        assert registry_of(run).champion(Target.VISITOR).model == "blend"
 
 
 def test_a_champion_trained_for_another_question_stops_the_night(trained_copy, monkeypatch):
@@ -118,6 +119,6 @@ def test_a_worse_recipe_is_registered_and_refused_and_the_champion_stays(trained
     with opened(trained_copy) as run:
         train(run, [Target.VISITOR], "stratified")
 
-    newest = run.registry.versions(Target.VISITOR)[-1]
-    assert (newest.number, newest.tags["gate"], run.registry.champion(Target.VISITOR).number) == (3, "refused", 2)
+    newest = registry_of(run).versions(Target.VISITOR)[-1]
+    assert (newest.number, newest.tags["gate"], registry_of(run).champion(Target.VISITOR).number) == (3, "refused", 2)
     assert "worse than the champion" in newest.tags["gate_reasons"]

@@ -5,9 +5,9 @@ import pytest
 
 from intentcast.cli import main
 from intentcast.errors import UserError
-from intentcast.schemas import EVENTS
 from intentcast.storage.failures import failures_explained
 from intentcast.storage.integrity import CONTENTS
+from intentcast.storage.tables import EVENTS
 from tests.shop import Shop
 
 FULL = Path("/dev/full")
@@ -60,7 +60,7 @@ def test_a_file_overwritten_within_is_named_when_it_is_read_and_a_rebuild_repair
     first_file(shop, "purchases").unlink()
 
     with pytest.raises(UserError, match=f"(?s){path.name} is damaged.*--rebuild"), shop.run() as run:
-        run.warehouse.read(run.spark, EVENTS).collect()
+        run.read(EVENTS).collect()
 
     shop.sessionize(rebuild=True)
     assert shop.built() == built.built()

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 from pyspark.sql import functions as F
 
-from intentcast.schemas import EVENTS, LOGINS
+from intentcast.storage.tables import EVENTS, LOGINS
 from intentcast.storage.transaction import begin_transaction, recover
 from intentcast.storage.warehouse import Warehouse
 from tests.rows import day, event, events
@@ -48,7 +48,7 @@ def test_a_write_that_fails_changes_nothing(spark, warehouse):
         fail_after_a_good_table(transaction)
 
     assert visitors(warehouse.root) == [["old", "old"]] * 3
-    assert sorted(path.name for path in warehouse.root.iterdir()) == ["events", "logins"]
+    assert sorted(path.name for path in warehouse.root.iterdir()) == ["_state.json", "events", "logins"]
 
 
 def test_a_swap_that_fails_or_is_killed_at_any_rename_is_finished_by_the_next_run(spark, warehouse, tmp_path):
@@ -62,7 +62,7 @@ def test_a_swap_that_fails_or_is_killed_at_any_rename_is_finished_by_the_next_ru
 
     for nth in count(1):
         root = shutil.copytree(warehouse.root, tmp_path / str(nth))
-        code = f"from intentcast.storage.transaction import *; settle(Warehouse({str(root)!r}))"
+        code = f"from intentcast.storage.transaction import *; recover(Warehouse({str(root)!r}))"
         done = subprocess.run([sys.executable, "-c", dying_at_rename("", nth) + code])
         assert all(found in ([], ["old", "old"], ["new", "new"]) for found in visitors(root))
 
@@ -70,7 +70,7 @@ def test_a_swap_that_fails_or_is_killed_at_any_rename_is_finished_by_the_next_ru
         assert visitors(root) == [["new", "new"]] * 3
         if done.returncode != -signal.SIGKILL:
             break
-    assert (nth, done.returncode) == (7, 0)
+    assert (nth, done.returncode) == (8, 0)
 
 
 def test_rows_of_another_day_or_type_are_refused(spark, warehouse):

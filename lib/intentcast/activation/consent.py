@@ -4,18 +4,11 @@ A tracker repeats a device's answer on every event. So a yes dates from when it 
 later no elsewhere. A no dates from when it was last repeated. Times are in epoch microseconds.
 """
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from intentcast.schemas import TIME, Table
 from intentcast.sources.cleaning import user_id_of
 from intentcast.sources.owner import event_owner
-
-CONSENT = Table(
-    "_consent", pa.schema({"visitor_id": pa.string(), "user_id": pa.string(), "time": TIME, "consent": pa.bool_()})
-)
-"""The answers that outlast the days that `keep_days` has dropped."""
 
 
 def standing_answers(answers: DataFrame, people: DataFrame) -> DataFrame:

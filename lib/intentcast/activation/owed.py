@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pyspark.sql import DataFrame, SparkSession
 
 from intentcast.activation.files import Sent
-from intentcast.schemas import EXPORTED
+from intentcast.storage.tables import EXPORTED
 from intentcast.storage.transaction import Transaction
 
 RECORD = "_removals.json"

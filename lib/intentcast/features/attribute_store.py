@@ -1,6 +1,7 @@
 """The customer attributes that the models see, as they were known at each cut."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Collection
 from datetime import date, timedelta
 from hashlib import sha256
 
@@ -8,17 +9,19 @@ from pydantic import BaseModel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.console import say
 from intentcast.errors import listing
-from intentcast.features.attribute_versions import ATTRIBUTES, changes, versions
-from intentcast.privacy import forgotten
-from intentcast.privacy.forgotten import Eraser, Forgotten
-from intentcast.schemas import LOGINS, SEGMENTS, UNDATED
+from intentcast.features.attribute_versions import changes, versions
+from intentcast.ingest import forgotten
+from intentcast.ingest.forgotten import Eraser, Forgotten
+from intentcast.run import Run
+from intentcast.schemas import UNDATED
 from intentcast.sources.customers import CUSTOMER, read_customers
 from intentcast.sources.files import list_files
 from intentcast.spark import day_of
-from intentcast.steps.context import Run
-from intentcast.storage.transaction import Transaction, begin_transaction
+from intentcast.storage.tables import ATTRIBUTES, DATED_ATTRIBUTES, LOGINS, SEGMENTS
+from intentcast.storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
 
 _RECORD = "_customers.json"
 
@@ -32,7 +35,7 @@ class _Attribute(BaseModel):
 
 class _Deliveries(BaseModel):
     dated: bool = False
-    """The table has a `valid_from`, and so its own past. Nothing of it is stored."""
+    """The table has a `valid_from`, and so its own past. Only its latest delivery is stored."""
     attributes: dict[str, _Attribute] = {}
 
     def last_day(self) -> date:
@@ -49,41 +52,32 @@ def model_attributes(run: Run, transaction: Transaction, until: date) -> DataFra
     if not (names := run.spec.attributes):
         return run.spark.createDataFrame([], CUSTOMER)
     newest = max(run.manifest().dated(run.today - timedelta(days=1)), default=until)
-    record, customers = _take_in(run, transaction, max(until, newest))
+    record = _ingest(run, transaction, max(until, newest))
     if record.dated:
-        if customers is None:
-            return read_customers(run.spark, run.site, names, transaction.checkpoint)
+        customers = transaction.read(run.spark, DATED_ATTRIBUTES, [UNDATED]).drop("day")
         return customers.withColumn("attributes", F.map_filter("attributes", lambda name, _: name.isin(*names)))
     days = {day for day in (*run.warehouse.days(ATTRIBUTES), record.last_day()) if day <= until}
     return versions(transaction.read(run.spark, ATTRIBUTES, days), names, run.spec.zone)
 
 
-def attribute_digests(run: Run, days: Iterable[date]) -> dict[date, str]:
-    """For each day, a text that changes whenever the attributes of that day's cuts may have.
+def ingest_attributes(run: Run, days: Collection[date]) -> None:
+    """Commit a new delivery of the customer table, ahead of building the examples of these days.
 
-    This takes in a new delivery, in a change of its own. No published night and no day before the logs' last sees it.
+    If it has no dates, no published night and no day before the logs' last sees it.
     """
-    days, names = sorted(days), run.spec.attributes
-    if not names:
-        return dict.fromkeys(days, "[]")
+    if not (names := run.spec.attributes):
+        return
     delivered = [day for entry in run.manifest().files.values() for day in entry.holds if day < run.today]
     unpublished = [night + timedelta(days=1) for night in run.warehouse.days(SEGMENTS)]
-    with begin_transaction(run.warehouse) as transaction:
-        record, _ = _take_in(run, transaction, max([UNDATED, *days, *delivered, *unpublished]))
-    known = {name: record.attributes[name].digests for name in names}
+    with run.transaction() as transaction:
+        record = _ingest(run, transaction, max([UNDATED, *days, *delivered, *unpublished]))
     if not record.dated:
-        _warn_of_short_past(run, {name: min(digests) for name, digests in known.items()}, days)
-
-    def digest(day: date) -> str:
-        so_far = [sorted(one for one in digests.items() if one[0] <= day) for digests in known.values()]
-        return sha256(str(so_far).encode()).hexdigest()
-
-    return {day: digest(day) for day in days}
+        _warn_of_short_past(run, {name: min(record.attributes[name].digests) for name in names}, sorted(days))
 
 
 def warn_if_no_id_matches(run: Run, customers: DataFrame) -> None:
-    """`customers` has a `user_id`. Only the screen gets the examples, since warnings are stored and mailed."""
-    logins = run.warehouse.read(run.spark, LOGINS).select("user_id")
+    """`customers` has a `user_id`. The example ids are only logged, since warnings are stored and mailed."""
+    logins = run.read(LOGINS).select("user_id")
     if not logins.join(customers, "user_id", "semi").isEmpty():
         return
     logged, listed = (rows.agg(F.min("user_id")).collect()[0][0] for rows in (logins, customers))
@@ -92,40 +86,41 @@ def warn_if_no_id_matches(run: Run, customers: DataFrame) -> None:
             "None of the customer table's ids matches a login in the logs. "
             "Set user under [customers.columns] to the column with the ids that the logs have."
         )
-        say(f'  For example, the customer table has "{listed}", and the logs have "{logged}".', "yellow")
+        log.info('For example, the customer table has "%s", and the logs have "%s".', listed, logged)
 
 
-def _take_in(run: Run, transaction: Transaction, day: date) -> tuple[_Deliveries, DataFrame | None]:
-    """Stage a delivery that is new, as known from the end of `day`. Returns the record, and any rows just read."""
-    assert run.site.customers is not None
-    # The same change may have taken it in already.
-    staged = transaction.file(_RECORD)
-    record = (
-        _Deliveries.model_validate_json(staged.read_bytes())
-        if staged.exists()
-        else run.warehouse.record(_RECORD, _Deliveries)
-    )
-    names, delivery = list(dict.fromkeys([*run.site.customers.attributes, *run.spec.attributes])), _delivery(run)
+def _ingest(run: Run, transaction: Transaction, day: date) -> _Deliveries:
+    """Stage the delivery if it is new, as known from the end of `day` unless it has dates. Return the record."""
+    record, names, delivery = transaction.record(_RECORD, _Deliveries), list(run.spec.attributes), _delivery(run)
     if all(record.attributes.get(name, _Attribute()).delivery == delivery for name in names):
-        return record, None
+        return record
 
     customers = read_customers(run.spark, run.site, names, transaction.checkpoint)
     checksums, any_logs_in = _survey(run, customers, names)
     if not any_logs_in:
         warn_if_no_id_matches(run, customers)
+    eraser = Eraser(run.warehouse.record(forgotten.RECORD, Forgotten), run.warehouse.identity.hash_key)
+    customers = customers.where(~eraser.is_their_user())
     if (dated := set(checksums) != {UNDATED}) != record.dated:
         record = _Deliveries(dated=dated)
+        transaction.mark_changed(ATTRIBUTES, [UNDATED])
+        for table in (ATTRIBUTES, DATED_ATTRIBUTES):
+            transaction.drop(table, run.warehouse.days(table))
+
+    before = {name: record.attributes.get(name, _Attribute()).digests for name in names}
     if dated:
-        transaction.drop(ATTRIBUTES, run.warehouse.days(ATTRIBUTES))
+        digests = {name: {on: sums[name] for on, sums in checksums.items()} for name in names}
+        differing = {on for name in names for on, _ in digests[name].items() ^ before[name].items()}
+        transaction.mark_changed(ATTRIBUTES, differing)
+        transaction.write(DATED_ATTRIBUTES, [UNDATED], customers.withColumn("day", F.lit(UNDATED)))
+        record.attributes.clear()
     else:
         day = max(day, record.last_day())
-        _store(run, transaction, customers, names, day)
-    for name in names:
-        sums = {on: by_name[name] for on, by_name in checksums.items()}
-        digests = sums if dated else record.attributes.get(name, _Attribute()).digests | {day: sums[UNDATED]}
-        record.attributes[name] = _Attribute(delivery=delivery, digests=digests)
-    staged.write_text(record.model_dump_json(), encoding="utf-8")
-    return record, customers
+        digests = {name: before[name] | {day: checksums[UNDATED][name]} for name in names}
+        _stage_changes(run, transaction, customers, names, day)
+    record.attributes |= {name: _Attribute(delivery=delivery, digests=digests[name]) for name in names}
+    transaction.put(_RECORD, record)
+    return record
 
 
 def _delivery(run: Run) -> str:
@@ -139,7 +134,7 @@ def _delivery(run: Run) -> str:
 
 def _survey(run: Run, customers: DataFrame, names: list[str]) -> tuple[dict[date, dict[str, str]], bool]:
     """A checksum of each attribute for each day of `valid_from`, and whether any customer has logged in."""
-    logins = run.warehouse.read(run.spark, LOGINS).select("user_id", F.lit(True).alias("logs_in")).distinct()
+    logins = run.read(LOGINS).select("user_id", F.lit(True).alias("logs_in")).distinct()
     day = F.coalesce(day_of(F.col("valid_from"), run.spec.zone), F.lit(UNDATED))
     sums = [F.bit_xor(F.xxhash64("user_id", "valid_from", F.try_element_at("attributes", F.lit(n)))) for n in names]
     rows = customers.join(logins, "user_id", "left").groupBy(day).agg(F.count("logs_in"), *sums).collect()
@@ -147,11 +142,10 @@ def _survey(run: Run, customers: DataFrame, names: list[str]) -> tuple[dict[date
     return checksums, any(row[1] for row in rows)
 
 
-def _store(run: Run, transaction: Transaction, customers: DataFrame, names: list[str], day: date) -> None:
+def _stage_changes(run: Run, transaction: Transaction, customers: DataFrame, names: list[str], day: date) -> None:
     """A later delivery for the same day replaces the earlier one's changes."""
-    stored, is_named = run.warehouse.read(run.spark, ATTRIBUTES), F.col("name").isin(*names)
-    eraser = Eraser(run.warehouse.record(forgotten.RECORD, Forgotten), run.warehouse.identity.hash_key)
-    changed = changes(customers.where(~eraser.is_their_user()), stored.where(is_named & (F.col("day") < day)))
+    stored, is_named = run.read(ATTRIBUTES), F.col("name").isin(*names)
+    changed = changes(customers, stored.where(is_named & (F.col("day") < day)))
     others = stored.where(~is_named & (F.col("day") == day))
     transaction.write(ATTRIBUTES, [day], changed.withColumn("day", F.lit(day)).unionByName(others))
 

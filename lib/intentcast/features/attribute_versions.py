@@ -2,15 +2,11 @@
 
 from collections.abc import Sequence
 
-import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from intentcast.schemas import UNDATED, Table
+from intentcast.schemas import UNDATED
 from intentcast.spark import end_of
-
-ATTRIBUTES = Table("_attributes", pa.schema(dict.fromkeys(("user_id", "name", "value"), pa.string())))
-"""A customer's attribute, on the day from whose end it has this value. A null value ends it."""
 
 
 def latest_values(stored: DataFrame) -> DataFrame:

@@ -19,10 +19,11 @@ from intentcast.features.attributes import with_attributes
 from intentcast.features.kernel.events import CONTEXT, EVENT_COLUMNS
 from intentcast.features.kernel.features import COMPUTED
 from intentcast.features.kernel.stream import AddedColumns, example_batches
-from intentcast.schemas import EXAMPLES, UNDATED, Target
+from intentcast.schemas import UNDATED, Target
 from intentcast.sources.event_types import is_cart, is_page_view, is_ping
 from intentcast.sources.owner import event_owner
 from intentcast.spark import conformed, spark_schema
+from intentcast.storage.tables import EXAMPLES
 
 _LONGEST_NAME = 200
 

@@ -19,11 +19,13 @@ from intentcast.identity.links import people
 from intentcast.identity.owners import buyers, by_owner
 from intentcast.ingest.feed_checks import real_days
 from intentcast.purchases.activity import activity
-from intentcast.schemas import EVENTS, LOGINS, PURCHASES, REFUNDS, Table, Target
+from intentcast.run import Run
+from intentcast.schemas import Target
 from intentcast.sessions.sessionize import days_around, days_needed, number_sessions, sessions_of
 from intentcast.sources.event_types import is_purchase
 from intentcast.sources.pages import page_name
-from intentcast.steps.context import Run
+from intentcast.storage.declaration import Table
+from intentcast.storage.tables import EVENTS, LOGINS, PURCHASES, REFUNDS
 from intentcast.storage.transaction import Transaction
 
 
@@ -33,7 +35,7 @@ class FeatureStore:
     def __init__(self, run: Run, transaction: Transaction, until: date) -> None:
         self._run, self._transaction, self._until = run, transaction, until
         days = [day for day in run.warehouse.days_with_rows(LOGINS) if day <= until]
-        linked = people(run.warehouse.read(run.spark, LOGINS, days))
+        linked = people(run.read(LOGINS, days))
         # Where nobody logs in, Spark can see that there are no links, and drops every join with them.
         self.people = transaction.checkpoint(linked) if days else linked
         self._customers = cache(lambda: model_attributes(run, transaction, until))

@@ -7,9 +7,9 @@ from pyspark.sql import functions as F
 
 from intentcast.errors import UserError
 from intentcast.identity.links import MOST_DEVICES
-from intentcast.schemas import Table
 from intentcast.sources.cleaning import user_id_of
 from intentcast.sources.owner import USER_MARK, WITHOUT_DEVICE
+from intentcast.storage.declaration import Table
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Person:
 
     def is_in(self, table: Table) -> Column:
         """For the tables that are made from events. A row of a shared device cannot be split, and goes whole."""
-        names, touched = table.columns.names, sorted(self.devices | self.shared)
+        names, touched = table.id_columns, sorted(self.devices | self.shared)
         devices, theirs = sorted(self.devices), F.lit(False)
         if "visitor_id" in names:
             theirs = F.col("visitor_id").isin(touched)

@@ -1,23 +1,23 @@
-"""Rejects the rows that only the rest of their day can show up: duplicates and bots."""
+"""Deduplicates each day's rows, and rejects its bots in the same shuffle."""
 
 from collections.abc import Collection
 
-from pyspark.sql import Column, DataFrame, Window, WindowSpec
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from intentcast.config.site import Sessions
+from intentcast.ingest.bots import BOT, is_bot
 from intentcast.schemas import EVENT_FIELDS
 from intentcast.sources.owner import USER_MARK, event_owner
 from intentcast.sources.rows import line_order
 
 DUPLICATE = "duplicate"
-BOT = "bot"
 
 _SAME_EVENT = ("time", "event", "page", "item", "order_id", "value", "place_in_batch")
 _ROWS_A_PIECE = 400_000
 
 
-def judge(
+def deduplicate(
     rows: DataFrame,
     settings: Sessions,
     with_event_ids: bool,
@@ -59,14 +59,6 @@ def judge(
         .withColumn("reason", F.coalesce("reason", F.when(F.col("same") & ~has_id, DUPLICATE)))
     )
     if settings.bots:
-        is_bot = _is_bot(settings, acts, that_day) & ~F.col("offline")
-        judged = judged.withColumn("reason", F.coalesce("reason", F.when(is_bot, BOT)))
+        is_bots = is_bot(settings, acts, that_day) & ~F.col("offline")
+        judged = judged.withColumn("reason", F.coalesce("reason", F.when(is_bots, BOT)))
     return judged.select(*rows.columns)
-
-
-def _is_bot(settings: Sessions, acts: Column, that_day: WindowSpec) -> Column:
-    minute, minute_before = (F.floor(F.unix_seconds(name) / 60) for name in ("time", "acted_before"))
-    events = F.count_if(acts & F.col("reason").isNull()).over(that_day)
-    minutes = F.count_if(acts & ~minute.eqNullSafe(minute_before)).over(that_day)
-    crawler = F.max(F.col("crawler") & ~F.col("offline")).over(that_day)
-    return crawler | (events > settings.bot_events) | (minutes > settings.bot_minutes)

@@ -1,20 +1,17 @@
-"""Counts of rows by file and by day. What is collected grows with the files and days, not with their rows."""
+"""Summarises what each file holds. What is collected grows with the files and days, not with their rows."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.config.event_mapping import EventMapping
 from intentcast.errors import UserError
 from intentcast.ingest.feed_checks import UNREADABLE_REASONS
 from intentcast.schemas import EVENT_FIELDS, UNDATED
-from intentcast.sources.event_types import is_cart, is_order, is_page_view, is_purchase
 from intentcast.sources.rows import REFUSALS
-from intentcast.storage.manifest import DayCounts, Manifest, Part
+from intentcast.storage.manifest import Manifest, Part
 
 
 @dataclass(frozen=True)
@@ -48,40 +45,6 @@ def file_stats(rows: DataFrame) -> FileStats:
             rows=part.rows, checksum=part.checksum, first=part.first or 0, last=part.last or 0
         )
     return FileStats(holds, has_agents=any(part.agents for part in counted))
-
-
-def count_days(events: DataFrame, rejected: DataFrame, mappings: Mapping[str, EventMapping]) -> dict[date, DayCounts]:
-    mapping = mappings[""]
-    rows = events.unionByName(rejected.select("day", "reason"), allowMissingColumns=True)
-    groups = rows.groupBy("day", "reason").agg(
-        F.count("*").alias("rows"),
-        F.count_if(~F.col("offline")).alias("events"),
-        F.count_if(is_page_view(mapping)).alias("page_views"),
-        F.count_if(is_cart(mapping)).alias("carts"),
-        F.count_if(is_purchase(mapping) & ~is_order()).alias("purchases"),
-        F.count_if(is_order()).alias("orders"),
-        F.array(*(F.count_if(is_purchase(one)) for one in mappings.values())).alias("outcomes"),
-    )
-    days: dict[date, DayCounts] = defaultdict(DayCounts)
-    for group in groups.collect():
-        counts = days[group.day]
-        if group.reason:
-            counts.rejected[group.reason] = group.rows
-        else:
-            counts.accepted, counts.events, counts.orders = group.rows, group.events, group.orders
-            counts.page_views, counts.carts, counts.purchases = group.page_views, group.carts, group.purchases
-            counts.outcomes = {name: count for name, count in zip(mappings, group.outcomes, strict=True) if name}
-    return days
-
-
-def count_hourly_visitors(events: DataFrame, zone: str) -> dict[date, list[int]]:
-    """For each day, about how many visitors were active in each hour of the site's clock."""
-    hour = F.hour(F.from_utc_timestamp("time", zone))
-    counted = events.where(~F.col("offline")).groupBy("day", hour).agg(F.approx_count_distinct("visitor_id", 0.1))
-    days: dict[date, list[int]] = defaultdict(lambda: [0] * 24)
-    for day, at, visitors in counted.collect():
-        days[day][at] = visitors
-    return days
 
 
 def unreadable_example(rejected: DataFrame, manifest: Manifest, day: date) -> list[str]:

@@ -1,5 +1,6 @@
 """Brings new and changed files into `events` and `rejected`."""
 
+import logging
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -11,9 +12,9 @@ from pydantic import SecretStr
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.console import say
 from intentcast.errors import UserError
-from intentcast.ingest.deduplicate import judge
+from intentcast.ingest import forgotten
+from intentcast.ingest.deduplicate import deduplicate
 from intentcast.ingest.deliveries import (
     Parts,
     current_keys,
@@ -27,20 +28,23 @@ from intentcast.ingest.deliveries import (
     withdraw,
 )
 from intentcast.ingest.file_stats import FileStats, file_stats
+from intentcast.ingest.forgotten import Eraser, Forgotten
 from intentcast.ingest.repeats import files_not_repeated, with_later_copies
 from intentcast.ingest.stored import VERDICT, as_rejected, as_unjudged, with_verdict
-from intentcast.privacy import forgotten
-from intentcast.privacy.forgotten import Eraser, Forgotten
-from intentcast.schemas import EVENTS, REJECTED, UNDATED, WAITING, Table
+from intentcast.run import Run
+from intentcast.schemas import UNDATED
 from intentcast.sources.agents import describe_agents
 from intentcast.sources.cleaning import clean
 from intentcast.sources.files import LogFile, list_files
 from intentcast.sources.formats import event_mapping, format_of
 from intentcast.sources.orders import read_orders
 from intentcast.spark import union
-from intentcast.steps.context import Run
+from intentcast.storage.declaration import Table
 from intentcast.storage.manifest import OF_LOGS, OF_ORDERS, FileEntry, Manifest
+from intentcast.storage.tables import EVENTS, REJECTED, WAITING
 from intentcast.storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
 
 Wanted = Callable[[date, FileEntry], bool]
 """Whether a day is to be rebuilt now, given that this file's rows of it have changed."""
@@ -99,7 +103,7 @@ def ingest(
         fresh = {(key, day) for key, day in held if key in read_keys}
         found = [_only(run, read, fresh, "semi")] if fresh and read else []
         if put_by := held - fresh:
-            found.append(_only(run, run.warehouse.read(run.spark, WAITING, {day for _, day in put_by}), put_by, "semi"))
+            found.append(_only(run, run.read(WAITING, {day for _, day in put_by}), put_by, "semi"))
         return found
 
     due = {(key, day) for key, entry in manifest.files.items() for day in entry.waiting()}
@@ -150,7 +154,7 @@ def _read(run: Run, transaction: Transaction, manifest: Manifest, files: dict[st
         raise RuntimeError(f"Rows were read from files that were not asked for: {stray}")
     keys = _note_versions(run, manifest, files, sources, stats, rows)
     if expired := sum(p.rows for parts in stats.holds.values() for day, p in parts.items() if manifest.is_expired(day)):
-        say(f"  Passed over {expired:,} rows from before {manifest.kept_from}, the first day that is kept")
+        log.info("%s", f"Skipped {expired:,} rows from before {manifest.kept_from}, the first day that is kept.")
         manifest.drop_expired()
 
     rows = describe_agents(rows) if stats.has_agents else rows.drop("agent").withColumn("crawler", F.lit(False))
@@ -207,7 +211,7 @@ def _stored_rows(run: Run, manifest: Manifest, parts: Parts) -> DataFrame:
     """The rows that earlier runs read for these parts, whether they are in the tables or still wait."""
 
     def read(table: Table, some: Parts) -> DataFrame:
-        return run.warehouse.read(run.spark, table, {day for _, day in some})
+        return run.read(table, {day for _, day in some})
 
     waiting = {(key, day) for key, day in parts if day in manifest.files[key].waiting()}
     found = [_only(run, read(WAITING, waiting), waiting, "semi")] if waiting else []
@@ -231,7 +235,7 @@ def _rebuild_days(
         sizes.update({day: part.rows for day, part in entry.holds.items() if day in days})
     has_event_ids = not rows.where(F.col("event_id").isNotNull()).isEmpty()
     pings = event_mapping(run.site).pings
-    stage_events(transaction, days, judge(rows, run.site.sessions, has_event_ids, sizes.values(), pings))
+    stage_events(transaction, days, deduplicate(rows, run.site.sessions, has_event_ids, sizes.values(), pings))
 
     for entry in manifest.files.values():
         entry.taken = {day: part for day, part in entry.taken.items() if day not in days}

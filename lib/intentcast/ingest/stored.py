@@ -8,9 +8,11 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.ingest.deduplicate import BOT, DUPLICATE
-from intentcast.schemas import EVENT_FIELDS, ORIGIN
+from intentcast.ingest.bots import BOT
+from intentcast.ingest.deduplicate import DUPLICATE
+from intentcast.schemas import EVENT_FIELDS
 from intentcast.spark import spark_schema
+from intentcast.storage.tables import SOURCE_COLUMNS
 
 VERDICT = "verdict"
 
@@ -31,14 +33,14 @@ def as_rejected(rows: DataFrame) -> DataFrame:
         "reason",
         F.concat_ws(":", "file", "line").alias("source"),
         F.to_json(F.struct(*_RAW.names), _EXACT_TIMES).alias("raw"),
-        *ORIGIN.names,
+        *SOURCE_COLUMNS.names,
         "day",
     )
 
 
 def unpacked(rejected: DataFrame) -> DataFrame:
     fields = F.from_json("raw", spark_schema(_RAW), _EXACT_TIMES)
-    return rejected.withColumn("raw", fields).select("raw.*", *ORIGIN.names, "day", "reason")
+    return rejected.withColumn("raw", fields).select("raw.*", *SOURCE_COLUMNS.names, "day", "reason")
 
 
 def as_judged(events: DataFrame, rejected: DataFrame) -> DataFrame:

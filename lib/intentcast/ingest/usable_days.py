@@ -5,15 +5,15 @@ from datetime import date, timedelta
 from intentcast.errors import UserError, listing
 from intentcast.ingest.feed_checks import check_day, logged_days, real_days
 from intentcast.ingest.file_stats import commonest_events
-from intentcast.schemas import EVENTS
-from intentcast.sources.formats import event_mappings
-from intentcast.steps.context import Run
-from intentcast.steps.sessionize import check_settings
+from intentcast.ingest.settings import check_settings
+from intentcast.run import Run
 from intentcast.storage.completeness import check_days_are_stored
+from intentcast.storage.state import STATE, State, signatures, stale_days
+from intentcast.storage.tables import DAY_COUNTS, EVENTS
 
 
 def usable_days(run: Run, until: date | None = None) -> list[date]:
-    """The days that are wholly in the warehouse. Raises where there is nothing to learn from."""
+    """Return the complete days in the warehouse. Raise if there is nothing to learn from."""
     manifest, mapping = run.manifest().of(run.outcome), run.spec.mapping
     check_settings(run.site, manifest)
     check_days_are_stored(run.warehouse, manifest)
@@ -25,7 +25,7 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
             f"The warehouse has no events up to {until or 'yesterday'}.\n"
             "Run `intentcast sessionize`, and look in the `rejected` table if it accepts no rows."
         )
-    if manifest.mapping != str(event_mappings(run.site)):
+    if stale_days(DAY_COUNTS, run.site, run.warehouse.record(STATE, State), signatures(DAY_COUNTS, run.site, days)):
         raise UserError("The events or outcomes have changed since the logs were read.\nRun `intentcast sessionize`.")
     outcome = mapping.outcome_events + mapping.outcome_pages + mapping.outcome_categories
     for kind, sought, fix in (
@@ -36,7 +36,7 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
             getattr(counts, kind) or (kind == "purchases" and mapping.with_orders and counts.orders)
             for counts in days.values()
         ):
-            seen = listing(commonest_events(run.warehouse.read(run.spark, EVENTS, days)))
+            seen = listing(commonest_events(run.read(EVENTS, days)))
             raise UserError(
                 f"The logs hold no {kind.replace('_', ' ')} (looked for: {listing(sought)}). Their events "
                 f"are: {seen}.\n"

@@ -6,7 +6,7 @@ from functools import partial
 from pyspark.sql import functions as F
 
 from intentcast.activation.files import RECORD, Exports
-from intentcast.campaigns.tables import count_lifts, stage_entries
+from intentcast.campaigns.tables import count_lifts, refresh_entries
 from intentcast.errors import UserError
 from intentcast.features.store import FeatureStore
 from intentcast.features.visitor_cuts import with_labels
@@ -16,10 +16,10 @@ from intentcast.monitoring.accuracy import LiveAccuracy, count_groups, live_accu
 from intentcast.monitoring.drift import drift
 from intentcast.monitoring.findings import Findings
 from intentcast.monitoring.night import Night, Served, left_alone, night_file
-from intentcast.schemas import SEGMENTS, VISITOR_SCORES
+from intentcast.run import Run
 from intentcast.segments.arms import CONTROL, arm, split_of
 from intentcast.sessions.sessionize import days_around
-from intentcast.steps.context import Run
+from intentcast.storage.tables import SEGMENTS, VISITOR_SCORES
 from intentcast.storage.transaction import Transaction
 
 
@@ -34,7 +34,7 @@ def observe(
     day = max(nights)
     # Those who entered last night have had no day to buy in.
     entered = [n for n in nights if (run.site.monitor.since or n) <= n < day and nights[n].split == nights[day].split]
-    stage_entries(
+    refresh_entries(
         run, transaction, store, entered, f"{nights[day].split} {run.site.monitor.since}", left_alone(nights.values())
     )
     sent = run.warehouse.record(RECORD, Exports).sent
@@ -70,7 +70,7 @@ def _live_accuracy(
     logged = logged_days(run.manifest().of(run.outcome), run.site.nightly, max(served))
     if not (matured := matured_nights(served, logged, spec, run.site.monitor.accuracy_nights)):
         return None
-    scores = run.warehouse.read(run.spark, run.own(VISITOR_SCORES), matured)
+    scores = run.read(run.own(VISITOR_SCORES), matured)
     people = with_owners(scores.drop("visitor_id").distinct(), store.people, spec.zone)
     labelled = with_labels(people, store.purchases(days_around(matured, -1, spec.horizon_days)), spec)
 

@@ -1,1 +1,1 @@
-"""Erases people on request, keeps their rows from being read again, and drops expired days."""
+"""Erases people on request, and drops the days that are older than `keep_days`."""

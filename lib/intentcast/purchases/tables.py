@@ -6,6 +6,7 @@ whose result differs are written. That is also what a rebuild does, so the two c
 """
 
 import operator
+from collections.abc import Collection
 from datetime import date
 from functools import reduce
 
@@ -17,12 +18,13 @@ from intentcast.purchases.currency import exchange_rate
 from intentcast.purchases.deduplicate import first_appearances
 from intentcast.purchases.refunds import find_refunds, gives_money_back
 from intentcast.purchases.totals import DayTotals, Totals, count_by_day
-from intentcast.schemas import EVENTS, ORDER_EVENTS, PURCHASES, REFUNDS, UNDATED
+from intentcast.run import Run
+from intentcast.schemas import UNDATED
 from intentcast.sources.event_types import is_purchase
 from intentcast.sources.formats import event_mappings
 from intentcast.spark import day_of
-from intentcast.steps.context import Run
-from intentcast.storage.manifest import Manifest
+from intentcast.storage.declaration import Origin
+from intentcast.storage.tables import EVENTS, ORDER_EVENTS, PURCHASES, REFUNDS, TABLES
 from intentcast.storage.transaction import Transaction
 
 
@@ -34,70 +36,63 @@ def _record(run: Run) -> str:
     return f"{run.named('_purchases')}.json"
 
 
-def stage_purchases(run: Run, transaction: Transaction, manifest: Manifest, days: set[date]) -> set[date]:
-    """Stage every outcome's tables after the events of `days` changed. Returns the days that the main one's did."""
-    kept, settings = set(manifest.dated()), run.site.revenue.model_dump_json()
-    transaction.drop(ORDER_EVENTS, set(run.warehouse.days(ORDER_EVENTS)) - kept - {UNDATED})
-    own = {one.own(table).name for one in _each(run) for table in (PURCHASES, REFUNDS)}
-    for table in run.warehouse.of_every_outcome(PURCHASES, REFUNDS):
-        if table.name not in own:
+def refresh_purchases(run: Run, transaction: Transaction, days: Collection[date]) -> None:
+    """Stage what is stale in `_order_events`, and in every outcome's `purchases` and `refunds`, for these days."""
+    in_use = {table.of_outcome(outcome).name for table in TABLES for outcome in ("", *run.site.outcomes)}
+    for table in run.warehouse.tables(Origin.EVENTS):
+        if table.name not in in_use:
             # Its outcome has left the settings, so nothing would keep it up to date, not even `forget`.
             transaction.drop(table, run.warehouse.days(table))
-    if days:
-        kinds = (is_purchase(one) | gives_money_back(one) for one in event_mappings(run.site).values())
-        mentions = transaction.read(run.spark, EVENTS, days).where(reduce(operator.or_, kinds))
-        transaction.write(ORDER_EVENTS, days, mentions.hint("rebalance", "day"))
-    elif all((totals := purchase_totals(one)).settings == settings and set(totals.days) == kept for one in _each(run)):
-        return set()
 
-    rows = transaction.read(run.spark, ORDER_EVENTS, kept | {UNDATED})
-    rows = rows.withColumn("day", day_of(F.col("time"), run.spec.zone))
-    changed = [_stage_outcome(one, transaction, rows, kept, settings) for one in _each(run)]
-    return changed[0]
+    with transaction.rebuilding(ORDER_EVENTS, run.site, days) as stale:
+        if stale:
+            kinds = (is_purchase(one) | gives_money_back(one) for one in event_mappings(run.site).values())
+            mentions = transaction.read(run.spark, EVENTS, stale).where(reduce(operator.or_, kinds))
+            transaction.write(ORDER_EVENTS, stale, mentions.hint("rebalance", "day"))
+
+    for one in run.outcomes.values():
+        with (
+            transaction.rebuilding(one.own(PURCHASES), run.site, days) as stale_purchases,
+            transaction.rebuilding(one.own(REFUNDS), run.site, days) as stale_refunds,
+        ):
+            if stale_purchases or stale_refunds:
+                _stage_outcome(one, transaction, set(days))
 
 
-def drop_old_purchases(run: Run, transaction: Transaction, kept_from: date, visitors: DataFrame) -> None:
-    """Drop the days before `kept_from`, but remember the orders whose repeat or refund could pass for a new one.
+def carry_over_orders(run: Run, transaction: Transaction, kept_from: date, visitors: DataFrame) -> None:
+    """Keep the orders from before `kept_from` whose repeat or refund could pass for a new purchase.
 
     Those are the orders that a kept day mentions, and the orders of `visitors`, who still come.
     """
-    warehouse = run.warehouse
-    for table in (ORDER_EVENTS, *warehouse.of_every_outcome(PURCHASES, REFUNDS)):
-        transaction.drop(table, (day for day in warehouse.days(table) if UNDATED < day < kept_from))
-    for one in _each(run):
+    for one in run.outcomes.values():
         totals = purchase_totals(one)
         totals.days = {day: counted for day, counted in totals.days.items() if day >= kept_from}
         transaction.put(_record(one), totals)
 
-    rows, is_old = warehouse.read(run.spark, ORDER_EVENTS), F.col("day") < kept_from
+    rows, is_old = run.read(ORDER_EVENTS), F.col("day") < kept_from
     mentioned = rows.where(~is_old).unionByName(rows.join(visitors, "visitor_id", "semi"))
     remembered = rows.where(is_old).join(mentioned, "order_id", "semi")
     transaction.write(ORDER_EVENTS, [UNDATED], remembered.withColumn("day", F.lit(UNDATED)))
 
 
-def _each(run: Run) -> list[Run]:
-    return list(run.outcomes.values())
-
-
-def _stage_outcome(run: Run, transaction: Transaction, rows: DataFrame, kept: set[date], settings: str) -> set[date]:
-    before, (currency, resolved) = purchase_totals(run), _resolved(run, transaction, rows)
-    counted = count_by_day(resolved) if resolved else {}
-    now = Totals(settings=settings, currency=currency, days={day: counted.get(day, DayTotals()) for day in kept})
-    changed = {day for day in kept if before.days.get(day) != now.days[day]}
+def _stage_outcome(run: Run, transaction: Transaction, days: set[date]) -> None:
+    """Resolve all orders again, and write only the days whose checksum differs, so that no others go stale."""
+    rows = transaction.read(run.spark, ORDER_EVENTS, days | {UNDATED})
+    currency, resolved = _resolved(run, transaction, rows.withColumn("day", day_of(F.col("time"), run.spec.zone)))
+    before, counted = purchase_totals(run), count_by_day(resolved) if resolved else {}
+    now = Totals(currency=currency, days={day: counted.get(day, DayTotals()) for day in days})
+    changed = {day for day in days if before.days.get(day) != now.days[day]}
 
     for table, is_refund in ((run.own(PURCHASES), False), (run.own(REFUNDS), True)):
-        stored = set(run.warehouse.days(table))
-        transaction.drop(table, stored - kept)
         # A rebuild has dropped the stored days, though their totals may be the same.
-        if days := changed | {day for day in kept if not transaction.file_names(table, day)}:
-            own = run.warehouse.read(run.spark, table, [])
-            if resolved and any(now.days[day].refunds if is_refund else now.days[day].purchases for day in days):
-                own = resolved.where((F.col("is_refund") == is_refund) & F.col("day").isin(*days))
-                own = own.hint("rebalance", "day")
-            transaction.write(table, days, own)
+        if written := changed | {day for day in days if not transaction.has(table, day)}:
+            if resolved and any(now.days[day].refunds if is_refund else now.days[day].purchases for day in written):
+                own = resolved.where((F.col("is_refund") == is_refund) & F.col("day").isin(*written))
+                transaction.write(table, written, own.hint("rebalance", "day"))
+            else:
+                transaction.write_empty(table, written)
     transaction.put(_record(run), now)
     _warn_of_values(run, now, changed)
-    return changed
 
 
 def _resolved(run: Run, transaction: Transaction, rows: DataFrame) -> tuple[str | None, DataFrame | None]:

@@ -23,8 +23,6 @@ class DayTotals(BaseModel):
 
 
 class Totals(BaseModel):
-    settings: str = ""
-    """The settings that the tables were made with."""
     currency: str | None = None
     days: dict[date, DayTotals] = {}
 

@@ -1,22 +1,24 @@
-"""Keeps a model serving: the rule until something beats it."""
+"""Chooses the version that scores a day. The rule serves until a model beats it."""
 
 from dataclasses import replace
 from datetime import date
 
 from intentcast.config.feature_spec import FeatureSpec
+from intentcast.config.recipe import Recipe
 from intentcast.errors import UserError
 from intentcast.models.bundle import Bundle
 from intentcast.models.rule import RULE, UNFITTED, Rule
+from intentcast.registry.access import registry_of
 from intentcast.registry.registry import EXEMPT, LEAKS, PASSED, Version
 from intentcast.registry.store import TrackedRun
+from intentcast.run import Run
 from intentcast.schemas import Target
-from intentcast.steps.context import Run
 
 THE_GATE = "intentcast"
 
 
-def answers(version: Version, spec: FeatureSpec) -> bool:
-    """Whether it can score these examples. It ignores attributes that were added since, and needs all of its own."""
+def can_score(version: Version, spec: FeatureSpec) -> bool:
+    """Return whether the version can score examples of this spec. Attributes that were added since do not matter."""
     if version.is_foreign:
         return False
     own = FeatureSpec.parse(version.tags["question"])
@@ -24,24 +26,31 @@ def answers(version: Version, spec: FeatureSpec) -> bool:
 
 
 def new_attributes(version: Version, spec: FeatureSpec) -> list[str]:
-    """The attributes that it was trained without."""
+    """Return the customer attributes that the version was trained without."""
     return sorted(set(spec.attributes) - set(FeatureSpec.parse(version.tags["question"]).attributes))
 
 
+def recipe_of(version: Version) -> Recipe:
+    return Recipe.model_validate_json(version.tags["recipe"])
+
+
+def has_recipe(version: Version, spec: FeatureSpec, recipe: Recipe) -> bool:
+    """Return whether training the version again on examples of this spec would be the same as training `recipe`."""
+    if version.is_rule or not can_score(version, spec):
+        return False
+    return recipe_of(version) == recipe and not new_attributes(version, spec)
+
+
 def own_champion(run: Run, target: Target) -> Version | None:
-    """The champion, unless someone has put a model of their own in its place."""
-    champion = run.registry.champion(target)
+    """Return the champion, if any. Raise if it is a model that Intentcast did not register."""
+    champion = registry_of(run).champion(target)
     if champion and champion.is_foreign:
         raise UserError(
-            f"The {target} champion (version {champion.number} of {run.registry.name(target)}) was not registered by "
-            "Intentcast, which can score only with its own models.\n"
+            f"The {target} champion (version {champion.number} of {registry_of(run).name(target)}) was not "
+            "registered by Intentcast, which can score only with its own models.\n"
             f"Move the alias back with `intentcast rollback --target {target}{run.option} --why ...`."
         )
     return champion
-
-
-def is_rule(version: Version) -> bool:
-    return version.gate == EXEMPT
 
 
 def register_rule(run: Run, target: Target, rule: Rule, last_day: date | None, bundle: Bundle | None = None) -> Version:
@@ -49,7 +58,7 @@ def register_rule(run: Run, target: Target, rule: Rule, last_day: date | None, b
 
     `bundle` is the rule with any further files that go with it.
     """
-    registry, champion = run.registry, own_champion(run, target)
+    registry, champion = registry_of(run), own_champion(run, target)
     tags = {"model": RULE if last_day else UNFITTED, "gate": EXEMPT, "question": str(run.spec)}
     description = "The rule with its fixed coefficients. Its ranks count, and its probabilities do not."
     if last_day:
@@ -59,17 +68,22 @@ def register_rule(run: Run, target: Target, rule: Rule, last_day: date | None, b
         target, bundle or Bundle.of(rule), TrackedRun(f"{target} rule", tags, rule.model_dump()), lambda _: description
     )
 
-    if champion is None or not answers(champion, run.spec):
+    if champion is None or not can_score(champion, run.spec):
         registry.promote(version, THE_GATE, "The rule serves until a model beats it.")
-    elif is_rule(champion) and champion.last_day < version.last_day:
+    elif champion.is_rule and champion.last_day < version.last_day:
         registry.promote(version, THE_GATE, "The rule, fitted on later days.")
     return version
 
 
+def serving_versions(run: Run, day: date) -> dict[str, dict[Target, Version]]:
+    """Return every outcome's versions. They are looked up once, so an alias that moves at night changes nothing."""
+    return {name: {target: serving(one, target, day) for target in Target} for name, one in run.outcomes.items()}
+
+
 def serving(run: Run, target: Target, day: date) -> Version:
-    """The champion. If it saw days after `day`, the latest accepted version that did not."""
+    """Return the champion or, if it has seen days after `day`, the latest accepted version that has not."""
     champion = own_champion(run, target)
-    if champion and not answers(champion, run.spec):
+    if champion and not can_score(champion, run.spec):
         raise UserError(
             f"The {target} champion (version {champion.number}) was trained with other settings for the "
             "outcome, events, sessions, features or customers.\nChange them back, or retrain with `intentcast run`."
@@ -84,9 +98,11 @@ def serving(run: Run, target: Target, day: date) -> Version:
 
     def accepted(version: Version) -> bool:
         approved = "promoted_at" in version.tags or (version.gate == PASSED and run.site.gate.promotion == "automatic")
-        return is_rule(version) or (approved and "rolled_back_at" not in version.tags)
+        return version.is_rule or (approved and "rolled_back_at" not in version.tags)
 
-    earlier = [v for v in run.registry.versions(target) if answers(v, run.spec) and v.last_day <= day and accepted(v)]
+    earlier = [
+        v for v in registry_of(run).versions(target) if can_score(v, run.spec) and v.last_day <= day and accepted(v)
+    ]
     if champion and earlier:
         version = max(earlier, key=lambda version: (version.last_day, version.number))
     else:

@@ -49,6 +49,10 @@ class Version:
         return self.tags.get("gate", REFUSED)
 
     @property
+    def is_rule(self) -> bool:
+        return self.gate == EXEMPT
+
+    @property
     def auc(self) -> float | None:
         """In its test. The tag has the interval after it."""
         return float(self.tags["auc"].split()[0]) if "auc" in self.tags else None
@@ -105,6 +109,10 @@ class Registry:
             return None
         with self.store.reaching():
             return _version(target, self._client.get_model_version(registered.name, registered.aliases[CHAMPION]))
+
+    def is_champion(self, version: Version) -> bool:
+        champion = self.champion(version.target)
+        return champion is not None and champion.number == version.number
 
     def versions(self, target: Target) -> list[Version]:
         with self.store.reaching():

@@ -2,90 +2,25 @@
 
 import json
 import re
-from dataclasses import dataclass
-from datetime import date
 
-from intentcast.config.feature_spec import FeatureSpec
-from intentcast.errors import listing
 from intentcast.evaluation import summary
-from intentcast.evaluation.gate import CHALLENGER, CHAMPION
-from intentcast.evaluation.leaks import Leak
-from intentcast.evaluation.metrics import Metrics, Slice
+from intentcast.evaluation.gate import CHALLENGER
+from intentcast.evaluation.metrics import Metrics
 from intentcast.evaluation.slices import ACTIVE, EVERYONE, main_slices
-from intentcast.evaluation.time_split import Buyers, TimeSplit
 from intentcast.models.predictor import Predictor
 from intentcast.registry.registry import CARD, COMPARISON, LEAKS, PASSED, REFUSED
 from intentcast.registry.store import TrackedRun
 from intentcast.reporting import charts
 from intentcast.reporting.page import Page, Section, TextTable
 from intentcast.schemas import Target
-from intentcast.training.fitted import Fitted
-from intentcast.training.second_fit import SECOND, TESTED, SecondFit
-from intentcast.training.tune import Trial
-
-
-@dataclass(frozen=True)
-class Evidence:
-    split: TimeSplit
-    buyers: Buyers
-    spec: FeatureSpec
-    judged: Fitted
-    """Fitted without the test period. The figures are of this one."""
-    second: Fitted
-    """Fitted on all labelled days."""
-    second_fit: SecondFit
-    trials: list[Trial]
-    slices: dict[str, Slice]
-    importances: dict[str, float]
-    leaks: list[Leak]
-    reasons: list[str]
-    champion: int
-    champion_is_rule: bool
-    new_attributes: list[str]
-    """Those that the champion was trained without."""
-
-    @property
-    def final(self) -> Fitted:
-        """The fit that is registered."""
-        return self.judged if self.second_fit.faults else self.second
-
-    @property
-    def last_day(self) -> date:
-        """The last day of logs that the registered fit saw."""
-        return self.split.last_training_day if self.second_fit.faults else self.split.last_day
-
-    @property
-    def verdict(self) -> str:
-        if self.reasons:
-            return f"{'It cannot be promoted' if self.leaks else 'The gate refused it'}. {' '.join(self.reasons)}"
-        everyone = self.slices[EVERYONE]
-        found = f"It passed the gate, with an AUC of {everyone.models[CHALLENGER].auc:.3f} and no leak found."
-        return found + (f" {everyone.buyers} buyers are too few to be sure of its lead." if everyone.too_few else "")
-
-    @property
-    def provenance(self) -> str:
-        split = self.split
-        return (
-            f"The figures are of a fit on the logs up to {split.last_training_day}, tested on {split.test[0]} to "
-            f"{split.test[-1]}. {self.comparison} {self.second_fit} It has seen the logs up to {self.last_day}."
-        )
-
-    @property
-    def comparison(self) -> str:
-        """How it was compared with the champion, or why it was not."""
-        champion = f"The champion was version {self.champion}"
-        if self.champion_is_rule:
-            return f"{champion}, the rule."
-        if CHAMPION not in self.slices[EVERYONE].models:
-            return f"{champion}, which has the same recipe, so the comparison with it does not apply."
-        without = f" without {listing(self.new_attributes)}," if self.new_attributes else ""
-        return f"{champion}, whose recipe was fitted again{without} to the same day."
+from intentcast.training.evidence import Evidence
+from intentcast.training.second_fit import SECOND, TESTED
 
 
 def logged_run(evidence: Evidence) -> TrackedRun:
     split, final, recipe = evidence.split, evidence.final, evidence.final.prepared.recipe
     header, rows = summary.table(evidence.slices)
-    fits = {"judged": evidence.judged, "serving": final}
+    fits = {"judged": evidence.tested, "serving": final}
     lead = evidence.second_fit.lead
     return TrackedRun(
         f"{split.target} {recipe.model}",
@@ -104,7 +39,7 @@ def logged_run(evidence: Evidence) -> TrackedRun:
         | {"target": split.target, "device": final.device}
         | {name.lower().replace(" ", "_"): value for name, value in _data(evidence)},
         metrics=summary.metrics(evidence.slices)
-        | {"validation_auc": evidence.judged.validation_auc}
+        | {"validation_auc": evidence.tested.validation_auc}
         | summary.with_bounds({"second_fit/lead": lead} if lead else {}),
         curves={f"{name}/{key}": curve for name, one in fits.items() for key, curve in one.curves.items()},
         files={

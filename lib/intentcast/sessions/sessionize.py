@@ -9,11 +9,9 @@ from pyspark.sql import functions as F
 from intentcast.config.event_mapping import EventMapping
 from intentcast.sources.event_types import is_page_view
 from intentcast.spark import start_of
+from intentcast.storage.tables import SESSION_DAYS_AFTER, SESSION_DAYS_BEFORE
 
 SESSION_KEY = ("visitor_id", "given_session", "visit")
-
-# Whether an event starts a session is settled by the two days before it, and a session ends by the next day.
-_DAYS_BEFORE, _DAYS_AFTER = 2, 1
 
 
 def days_around(days: Iterable[date], before: int, after: int) -> set[date]:
@@ -22,12 +20,7 @@ def days_around(days: Iterable[date], before: int, after: int) -> set[date]:
 
 def days_needed(session_days: Iterable[date]) -> set[date]:
     """The days of events that settle the sessions which began on these days."""
-    return days_around(session_days, _DAYS_BEFORE, _DAYS_AFTER)
-
-
-def days_affected(event_days: Iterable[date]) -> set[date]:
-    """The days whose sessions can change when the events of these days do."""
-    return days_around(event_days, _DAYS_AFTER, _DAYS_BEFORE)
+    return days_around(session_days, SESSION_DAYS_BEFORE, SESSION_DAYS_AFTER)
 
 
 def number_sessions(events: DataFrame, gap: timedelta, zone: str, ends: str = "time") -> DataFrame:

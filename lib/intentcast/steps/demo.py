@@ -1,15 +1,22 @@
 """`demo`: a synthetic shop, taken through `run`."""
 
+from __future__ import annotations
+
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from intentcast.config.load import load_site
-from intentcast.console import say
 from intentcast.errors import UserError
+from intentcast.progress import Progress
+from intentcast.results import DemoResult
 from intentcast.steps.context import running
 from intentcast.synthetic.files import write_shop
 from intentcast.synthetic.shop import Shop
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 _SITE = """\
 # A synthetic shop, made by `intentcast demo`.
@@ -43,7 +50,10 @@ learning_rate = 0.005
 """
 
 
-def demo(folder: Path, days: int, events: int, quiet: bool = False) -> None:
+def demo(
+    folder: Path, days: int, events: int, progress: Progress | None = None, spark: SparkSession | None = None
+) -> DemoResult:
+    """Generate about `events` events over `days` days in `folder`, unless it has them already, and run on them."""
     config = folder / "site.toml"
     is_demo = config.is_file() and config.read_bytes().splitlines()[:1] == _SITE.encode().splitlines()[:1]
     if not is_demo and (folder.is_file() or any(folder.glob("*"))):
@@ -56,14 +66,13 @@ def demo(folder: Path, days: int, events: int, quiet: bool = False) -> None:
             raise UserError(f"Cannot write to {folder}: {error.strerror}. Give another --dir.") from error
 
     # The environment may point at a real warehouse, which the demo must not touch.
-    with running(load_site(config, environment=False), "demo", quiet) as run:
+    with running(load_site(config, environment=False), "demo", progress, spark) as run:
         if not run.manifest().days:
-            with run.step(f"Generating {days} days of a synthetic shop's logs in {folder}"):
+            with run.stage(f"Generating {days} days of a synthetic shop's logs in {folder}"):
                 shutil.rmtree(folder / "logs", ignore_errors=True)
                 first_day = datetime.now(UTC).date() - timedelta(days=days)
                 write_shop(run.spark, Shop(first_day, days, events), folder.resolve())
         # Imported only now, so that what TensorFlow prints as it loads goes to the log file.
         from intentcast.steps.first_run import first_run
 
-        first_run(run, force=True)
-        say(f"  All of these figures are synthetic. Other commands work on this shop with -c {config}")
+        return run.deliver(DemoResult(config, first_run(run, force=True)))

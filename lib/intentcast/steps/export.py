@@ -1,167 +1,25 @@
-"""`export`: a night's segments as audience files, each with a list of those to remove since the last export."""
+"""`export`: a night's segments as files for ad platforms and a CRM."""
 
 from collections.abc import Sequence
 from datetime import date
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
-from intentcast.activation import files, owed
-from intentcast.activation.consent import with_answers
-from intentcast.activation.contacts import normalised
-from intentcast.activation.destinations import DESTINATIONS
-from intentcast.activation.empty import why_empty
-from intentcast.activation.files import Exports, Sent
-from intentcast.activation.ledger import count_people, on_platforms, removals, row_for
-from intentcast.activation.logged_consent import logged_answers
-from intentcast.activation.owed import Owed
-from intentcast.activation.reach import NO_CUSTOMER, with_consent, without_shared
-from intentcast.console import say, show_table
-from intentcast.errors import UserError, listing, suggestion
-from intentcast.features.attribute_store import warn_if_no_id_matches
+from intentcast.activation.exports import stage_exports
+from intentcast.errors import listing
 from intentcast.features.store import FeatureStore
-from intentcast.identity.owners import with_owners
-from intentcast.schemas import EXPORTED, SEGMENTS
-from intentcast.sources.customers import read_contacts
-from intentcast.steps.context import Run
-from intentcast.storage.transaction import Transaction, begin_transaction
+from intentcast.results import ExportResult
+from intentcast.run import Run
+from intentcast.storage.permissions import EXPORTS
 
 
-def export(run: Run, day: date | None = None, to: Sequence[str] = (), segments: Sequence[str] = ()) -> list[Sent]:
+def export(run: Run, day: date | None = None, to: Sequence[str] = (), segments: Sequence[str] = ()) -> ExportResult:
+    """Write the files of a published night, which is the latest by default."""
     day = run.published(day)
-    with begin_transaction(run.warehouse) as transaction:
+    with run.transaction() as transaction:
         sent = stage_exports(run, transaction, FeatureStore(run, transaction, day), day, to, segments)
-    # A night that exports has said this when it published them.
+    # A night that exports has warned of empty segments when it published them.
     if empty := {one.segment for one in sent if not (one.people or one.left_out)} & set(run.site.enabled_segments):
         run.warn(
             f"The files of {listing(sorted(empty))} are empty, since nobody was in these segments on {day}. "
             "Check their conditions under [segments] with `intentcast preview`."
         )
-    return sent
-
-
-def stage_exports(
-    run: Run,
-    transaction: Transaction,
-    store: FeatureStore,
-    day: date,
-    to: Sequence[str] = (),
-    segments: Sequence[str] = (),
-) -> list[Sent]:
-    site, record = run.site, run.warehouse.record(files.RECORD, Exports)
-    to = list(dict.fromkeys(to or site.export.to or [name for name, one in DESTINATIONS.items() if one.suits(site)]))
-    wanted = list(segments or site.export.segments or site.enabled_segments)
-    forgotten = run.warehouse.record(owed.RECORD, Owed)
-    sent = _planned(run, day, to, segments, record, forgotten)
-    with run.step(f"Exporting {day}"):
-        reached = _reached(run, transaction, store, day, to, wanted)
-        by_destination = F.inline(F.array(*(row_for(site, name) for name in to)))
-        rows = reached.select("day", "segment", "visitor_id", "person_id", "user_id", by_destination)
-        rows = transaction.checkpoint(rows.where(files.of(sent)))
-        count_people(site, rows, sent)
-        listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
-        listed = listed.drop("left_out").withColumn("removed", F.lit(False))
-
-        keys, live = {one.key for one in sent}, record.live()
-        before = [one for one in record.sent if one.key in keys and (one in live or one.day == day)]
-        exported = run.warehouse.read(run.spark, EXPORTED, {one.day for one in before})
-        earlier = on_platforms(day, exported, before).withColumn("forgotten", F.lit(False))
-        outdated = forgotten.advance(sent, record.sent)
-        if (theirs := forgotten.rows(run.spark, sent)) is not None:
-            earlier = earlier.unionByName(theirs.withColumn("forgotten", F.lit(True)))
-        ledger = transaction.checkpoint(
-            listed.withColumn("forgotten", F.lit(False)).unionByName(removals(site, day, listed, earlier))
-        )
-        removed = ledger.where("removed").groupBy("destination", "segment").agg(F.count_distinct("key"))
-        counts = {(destination, segment): count for destination, segment, count in removed.collect()}
-        for one in sent:
-            one.removed = counts.get(one.key, 0)
-
-        others = run.warehouse.read(run.spark, EXPORTED, [day]).where(~files.of(sent))
-        transaction.write(EXPORTED, [day], ledger.where(~F.col("forgotten")).drop("forgotten").unionByName(others))
-        files.write_files(transaction, ledger, sent)
-        if outdated:
-            files.write_files(
-                transaction, run.warehouse.read(run.spark, EXPORTED, {one.day for one in outdated}), outdated
-            )
-        forgotten.stage(transaction)
-        record.sent = [one for one in record.sent if one.path() not in {new.path() for new in sent}] + sent
-        transaction.put(files.RECORD, record)
-    _show(run, sent)
-    _warn(run, sent)
-    return sent
-
-
-def _planned(
-    run: Run, day: date, to: list[str], segments: Sequence[str], record: Exports, forgotten: Owed
-) -> list[Sent]:
-    site, known = run.site, list(run.site.enabled_segments)
-    # A segment that is no longer exported is still on the platforms, until its removals have been.
-    usual = site.export.segments or known
-    held = [*(one.key for one in record.live() if one.people and not one.needed), *forgotten.lists()]
-    gone = [(name, segment) for name, segment in held if segment not in usual]
-    for name in set(segments) - {*known, *(segment for _, segment in gone)}:
-        raise UserError(f'There is no segment "{name}". {suggestion(name, known)}')
-    sent = []
-    for name in to:
-        if name not in DESTINATIONS:
-            raise UserError(f'Unknown destination "{name}". Choose from: {listing(DESTINATIONS)}.')
-        destination = DESTINATIONS[name]
-        if destination.by_contact and site.customers is None:
-            raise UserError(
-                f"{destination.title} finds people by e-mail address or phone number, and there is no customer table.\n"
-                "Add [customers] to the settings, or export to ga4 or csv."
-            )
-        header, removal_header = (",".join(cells(site.export)) for cells in (destination.cells, destination.removal))
-        wanted = segments or [*usual, *(segment for other, segment in gone if other == name)]
-        sent += [
-            Sent(day=day, destination=name, segment=segment, header=header, removal_header=removal_header)
-            for segment in dict.fromkeys(wanted)
-        ]
-    return sent
-
-
-def _reached(
-    run: Run, transaction: Transaction, store: FeatureStore, day: date, to: list[str], segments: list[str]
-) -> DataFrame:
-    """The members, with their user and all that is known of their consent now, however old the night is."""
-    site = run.site
-    everyone = with_owners(run.warehouse.read(run.spark, SEGMENTS, [day]), store.people, run.spec.zone)
-    everyone = everyone.withColumnRenamed("linked_user", "user_id")
-    members = everyone.where(F.col("segment").isin([name for name in segments if name in site.enabled_segments]))
-    answers = transaction.checkpoint(logged_answers(run, store.people))
-
-    if site.customers is None:
-        return with_consent(members, None, answers)
-    contacts = read_contacts(run.spark, site)
-    if any(DESTINATIONS[name].by_contact for name in to):
-        # A buyer who was never seen on a device has an arm, but no link.
-        linked, unlinked = store.people.where(F.col("until").isNull()), everyone.where(F.col("visitor_id").isNull())
-        users = linked.select("user_id", "person_id").union(unlinked.select("user_id", "person_id"))
-        contacts = normalised(contacts, site.customers.phone_country).withColumn(
-            "asked_as_customer", F.coalesce("consented_at", "refused_at").isNotNull()
-        )
-        contacts = without_shared(with_answers(contacts, answers, "user_id"), users, site.segments, site.export)
-    return with_consent(members, contacts, answers)
-
-
-def _show(run: Run, sent: list[Sent]) -> None:
-    def row(one: Sent) -> list[str]:
-        people = f"none: {one.people:,} of the {one.needed:,} needed" if one.needed else f"{one.people:,}"
-        whys = listing(f"{count:,} {why}" for why, count in one.left_out.items())
-        return [f"{one.destination}/{one.segment}.csv", people, f"{one.removed:,}", whys]
-
-    show_table(("File", "People", "To remove", "Left out"), [row(one) for one in sent])
-    if sent:
-        say(f"The files are in {run.warehouse.root / sent[0].path().parents[1]}.")
-        say("Replace each list with its .csv. Where a list cannot be replaced, as in GA4, apply its .remove.csv too.")
-
-
-def _warn(run: Run, sent: list[Sent]) -> None:
-    for text in why_empty(run.site, sent):
-        run.warn(text)
-    by_contact = [one for one in sent if DESTINATIONS[one.destination].by_contact]
-    if any(NO_CUSTOMER in one.left_out for one in by_contact) and not any(one.people for one in by_contact):
-        warn_if_no_id_matches(run, read_contacts(run.spark, run.site))
-    if any(one.destination == "ga4" and one.people for one in sent) and not run.site.export.ga4_stream_id:
-        run.warn("GA4 imports client ids only together with their stream. Set ga4_stream_id under [export].")
+    return run.deliver(ExportResult(day, run.warehouse.root / EXPORTS / str(day), sent))

@@ -1,26 +1,33 @@
-"""`nightly`: takes in the new logs, checks the feed, and publishes the day."""
+"""`nightly`: ingests the new logs, checks the feed, and publishes the day."""
 
-from collections.abc import Callable
 from datetime import date, timedelta
 
-from pyspark.sql import DataFrame
-
+from intentcast.activation.exports import check_not_exported, stage_exports
 from intentcast.errors import UserError, listing
-from intentcast.ingest.feed_checks import check_day
-from intentcast.ingest.file_stats import unreadable_example
+from intentcast.features.store import FeatureStore
 from intentcast.ingest.intake import present_files
+from intentcast.ingest.publishable import check_feed, check_is_kept
 from intentcast.ingest.usable_days import usable_days
-from intentcast.schemas import REJECTED, UNDATED, Target
-from intentcast.steps.context import Run
-from intentcast.steps.publish import check_is_kept, check_not_exported, publish
+from intentcast.monitoring.night_record import stage_night_record
+from intentcast.privacy.retention import drop_old_days
+from intentcast.registry.access import registry_of
+from intentcast.registry.champions import serving_versions
+from intentcast.reporting.night_report import stage_report
+from intentcast.results import ExportResult, NightResult
+from intentcast.run import Run
+from intentcast.schemas import Target
+from intentcast.scoring.day import score_day
+from intentcast.segments.day import segment_day
+from intentcast.segments.tables import stage_scores, stage_segments
 from intentcast.steps.sessionize import update_days
-from intentcast.storage.manifest import FileEntry, Manifest
-from intentcast.storage.transaction import begin_transaction
+from intentcast.storage.manifest import FileEntry
+from intentcast.storage.permissions import EXPORTS
 
 
 def nightly(
     run: Run, day: date | None = None, first: date | None = None, accept: bool = False, force: bool = False
-) -> None:
+) -> NightResult:
+    """Publish each day from `first` to `day`, which is yesterday by default. Return the last one's result."""
     last = day or run.today - timedelta(days=1)
     first = first or last
     if last >= run.today:
@@ -36,23 +43,24 @@ def nightly(
         earlier_warnings = len(run.record.warnings)
         ingest_night(run, night, accept)
         for one in run.outcomes.values():
-            if any(one.registry.champion(target) is None for target in Target):
+            if any(registry_of(one).champion(target) is None for target in Target):
                 usable_days(one, night)
-        publish(run, night, earlier_warnings)
+        result = publish(run, night, earlier_warnings)
+    return result
 
 
 def ingest_night(run: Run, day: date, accept: bool = False) -> None:
-    """A night that is stopped keeps nothing, so a bad file can simply be replaced or removed."""
+    """Ingest the logs up to `day`. A feed that fails its check commits nothing, so a bad file can just be replaced."""
     manifest, present = run.manifest(), present_files(run)
     built, oldest = set(manifest.days), day - timedelta(days=run.site.nightly.late_days)
 
     def wanted(other: date, file: FileEntry) -> bool:
-        # What a Delta table has given up leaves at once, however old it is.
+        # Rows that were deleted from a Delta table leave at once, however old they are.
         has_left_its_table = bool(file.delta_table) and not file.holds
         return other <= day and (other >= oldest or other not in built or has_left_its_table)
 
-    with run.step(f"Reading the logs for {day}") as progress, begin_transaction(run.warehouse) as transaction:
-        intake = update_days(run, transaction, manifest, present, wanted, progress)
+    with run.stage(f"Reading the logs for {day}") as report, run.transaction() as transaction:
+        intake = update_days(run, transaction, manifest, present, wanted, report)
         check_feed(run, manifest, day, accept, transaction.read, intake.loose_rows)
 
     if late := {other: rows for other, rows in sorted(intake.waiting.items()) if other < oldest}:
@@ -63,22 +71,36 @@ def ingest_night(run: Run, day: date, accept: bool = False) -> None:
         )
 
 
-def check_feed(
-    run: Run, manifest: Manifest, day: date, accept: bool, read: Callable[..., DataFrame], loose_rows: int = 0
-) -> None:
-    """`read` gives the tables as `manifest` describes them, whether they are committed or still staged."""
-    health = check_day(manifest, day, run.site.nightly, run.spec.lookback_days, loose_rows)
-    if health.stops and not accept:
-        # A stopped night keeps no rejected rows to look at, so the message gives a place to start.
-        if health.too_unreadable:
-            health.stops += unreadable_example(read(run.spark, REJECTED, [day, UNDATED]), manifest, day)
-        raise UserError(
-            f"The feed for {day} looks broken, so nothing was published. {' '.join(health.stops)}\n"
-            "Mend the logs and run again, or add --accept if the day really was like this."
-        )
-    for text in (*(f"Accepted for {day}: {stop}" for stop in health.stops), *health.warnings):
-        run.warn(text)
-    for outcome in run.site.outcomes:
-        for stop in check_day(manifest.of(outcome), day, run.site.nightly, 1, loose_rows).stops:
-            if stop not in health.stops:
-                run.of(outcome).warn(f"{stop} Check its tag. Its models will not learn from {day}.")
+def publish(run: Run, day: date, earlier_warnings: int = 0) -> NightResult:
+    """Commit a day's scores and segments together, and then its exports and its report.
+
+    The run's warnings from the index `earlier_warnings` on are this night's, and go into its report.
+    """
+    versions = serving_versions(run, day)
+    with run.stage(f"Scoring {day}") as report, run.transaction() as transaction:
+        scored = score_day(run, transaction, day, versions, report)
+        report("Segments")
+        chosen = segment_day(run, transaction, scored)
+        stage_scores(run, transaction, scored, chosen)
+        report("Reasons")
+        sizes = stage_segments(run, transaction, scored, chosen)
+        stage_night_record(run, transaction, scored, sizes)
+
+    try:
+        with run.transaction() as transaction:
+            store = FeatureStore(run, transaction, day)
+            sent = stage_exports(run, transaction, store, day) if run.site.export.nightly else []
+            page = stage_report(run, transaction, store, day, sent, run.record.warnings[earlier_warnings:])
+    except UserError as error:
+        with run.transaction() as transaction:
+            warnings = [*run.record.warnings[earlier_warnings:], f"No export: {error}"]
+            stage_report(run, transaction, FeatureStore(run, transaction, day), day, [], warnings)
+        raise UserError(f"{day} was published but not exported. {error}") from error
+    finally:
+        drop_old_days(run, day)
+
+    root, warnings = run.warehouse.root, run.record.warnings[earlier_warnings:]
+    if sent:
+        run.deliver(ExportResult(day, root / EXPORTS / str(day), sent))
+    models, horizon = scored.versions_by_name(), run.spec.horizon_days
+    return run.deliver(NightResult(day, sizes, run.site.enabled_segments, models, horizon, root / page, sent, warnings))

@@ -7,8 +7,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from intentcast.errors import UserError
-from intentcast.schemas import BY_OUTCOME, EVENTS, LOGINS, PURCHASES, REFUNDS, REJECTED, RUNS, SEGMENTS, SESSIONS, Table
 from intentcast.spark import spark_schema
+from intentcast.storage.declaration import Table
+from intentcast.storage.tables import RUNS
 from intentcast.storage.warehouse import Warehouse, spark_uri
 
 _OWNER, _LAYOUT = "intentcast.storage", "intentcast.layout"
@@ -33,8 +34,7 @@ def register_tables(spark: SparkSession, warehouse: Warehouse, database: str, ru
 def _register(spark: SparkSession, warehouse: Warehouse, database: str, run_day: date) -> None:
     if not spark.catalog.databaseExists(database):
         spark.sql(f"create database `{database}`")
-    by_outcome = warehouse.of_every_outcome(PURCHASES, REFUNDS, *BY_OUTCOME)
-    for table in (EVENTS, REJECTED, LOGINS, SESSIONS, SEGMENTS, RUNS, *by_outcome):
+    for table in dict.fromkeys([*(one for one in warehouse.tables() if one.is_public), RUNS]):
         if days := {*warehouse.days(table), *([run_day] if table is RUNS else [])}:
             name = f"`{database}`.`{table.name}`"
             _create(spark, warehouse, table, name)

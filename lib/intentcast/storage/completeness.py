@@ -7,9 +7,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from intentcast.schemas import EVENTS, LOGINS, ORDER_EVENTS, PURCHASES, REFUNDS, REJECTED, SESSIONS
+from intentcast.storage.declaration import Origin
 from intentcast.storage.integrity import check_contents, damage
 from intentcast.storage.manifest import Manifest
+from intentcast.storage.tables import EVENTS, REJECTED, TABLES
 from intentcast.storage.warehouse import Warehouse, day_folder
 
 
@@ -23,7 +24,7 @@ def check_days_are_stored(warehouse: Warehouse, manifest: Manifest) -> None:
             folder = warehouse.root / day_folder(EVENTS, day)
             raise damage(folder, f"and its rejected rows add up to {counts.rows:,}, where {read[day]:,} were read")
         rows = {EVENTS.name: counts.accepted, REJECTED.name: counts.rows - counts.accepted}
-        for table in (EVENTS, REJECTED, LOGINS, SESSIONS, ORDER_EVENTS, PURCHASES, REFUNDS):
+        for table in (EVENTS, REJECTED, *(one for one in TABLES if one.origin is Origin.EVENTS)):
             if not (folder := warehouse.root / day_folder(table, day)).is_dir():
                 raise damage(folder, "is missing")
             # Days of format 1 have no list of their files, but the manifest has counted their rows.

@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 
 from intentcast.errors import UserError
+from intentcast.storage.declaration import Origin
+from intentcast.storage.tables import declaration_of
 
 CONTENTS = "_contents.json"
 """Parquet readers pass over a name that starts with an underscore."""
-
-_FROM_THE_LOGS = ("events", "rejected", "_waiting", "logins", "sessions", "_order_events", "purchases", "refunds")
-_FROM_A_NIGHT = ("segments", "visitor_scores", "session_scores")
 
 
 def list_contents(folder: Path) -> None:
@@ -38,13 +37,13 @@ def check_contents(folder: Path) -> bool:
 def damage(path: Path, fault: str) -> UserError:
     """The stop for a day's folder, or a file in one, with the repair that suits its table."""
     folder = path if path.name.startswith("day=") else path.parent
-    table, day = folder.parent.name, folder.name.removeprefix("day=")
-    repair = "Restore that day's folder from a backup"
-    if table.startswith(_FROM_THE_LOGS):
+    table, day = declaration_of(folder.parent.name), folder.name.removeprefix("day=")
+    origin, repair = table and table.origin, "Restore that day's folder from a backup"
+    if origin in (Origin.LOGS, Origin.EVENTS):
         repair += ", or run `intentcast sessionize --rebuild`"
-    elif table.startswith(_FROM_A_NIGHT):
+    elif origin is Origin.NIGHT:
         repair += f", or run `intentcast nightly --day {day} --force`"
-    elif "_examples" in table:
+    elif origin is Origin.FEATURES:
         repair = "Delete that day's folder, and run `intentcast features`"
     return UserError(f"{path} {fault}.\n{repair}.")
 

@@ -1,5 +1,6 @@
 """Admits one writer to a warehouse, and repairs what a killed one left."""
 
+import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,15 +8,16 @@ from datetime import UTC, datetime
 
 from filelock import FileLock, Timeout
 
-from intentcast.console import say
 from intentcast.errors import UserError, listing
-from intentcast.schemas import EVENTS
 from intentcast.storage.forgotten_record import check_forgotten_are_known
 from intentcast.storage.manifest import MANIFEST
 from intentcast.storage.permissions import close_to_others, close_warehouse, is_open_to_others
 from intentcast.storage.runs import RunRecord, save_run
+from intentcast.storage.tables import EVENTS
 from intentcast.storage.transaction import STAGING, recover, write_atomically
 from intentcast.storage.warehouse import FORMAT_VERSION, IDENTITY, Identity, Warehouse
+
+log = logging.getLogger(__name__)
 
 RUN_LOGS = "_run_logs"
 _LOCK = "_lock"
@@ -58,7 +60,8 @@ def writing(warehouse: Warehouse, record: RunRecord) -> Iterator[None]:
         try:
             check_forgotten_are_known(warehouse)
             yield
-            record.state = "succeeded"
+            # A command that ran through may still have found something that should alert its scheduler.
+            record.state = "stopped" if record.message else "succeeded"
         except Exception as error:
             record.state = "stopped" if isinstance(error, UserError) else "failed"
             # A library's error may quote the rows it choked on, so only its kind is stored.
@@ -84,7 +87,7 @@ def _close(warehouse: Warehouse, record: RunRecord) -> None:
             f"Every account on this machine can read {root}, which holds personal data. "
             "Have its owner run `chmod -R o-rwx` on it, or mount it with such permissions."
         )
-        say(f"  Warning: {record.warnings[-1]}", "yellow")
+        log.warning("%s", record.warnings[-1])
 
 
 def _check_is_ours(warehouse: Warehouse) -> None:

@@ -67,7 +67,6 @@ class DayCounts(BaseModel):
 class Manifest(BaseModel):
     built_with: dict[str, Any] = {}
     """The settings that shaped the tables, and so cannot change without a rebuild."""
-    mapping: str = ""
     files: dict[str, FileEntry] = {}
     """By `file_key`, which every stored row carries."""
     days: dict[date, DayCounts] = {}

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
-from intentcast.schemas import RUNS
+from intentcast.storage.tables import RUNS
 from intentcast.storage.transaction import write_atomically
 from intentcast.storage.warehouse import Warehouse, day_folder
 

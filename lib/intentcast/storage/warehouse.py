@@ -6,14 +6,16 @@ from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
+import pyarrow.parquet as pq
 from pydantic import BaseModel, Field, ValidationError
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from intentcast.errors import UserError
-from intentcast.schemas import Table
 from intentcast.spark import literal_path, spark_schema, union
+from intentcast.storage.declaration import Origin, Table
 from intentcast.storage.integrity import check_contents
+from intentcast.storage.tables import declaration_of
 
 FORMAT_VERSION = 2
 IDENTITY = "_warehouse.json"
@@ -65,6 +67,14 @@ class Warehouse:
             )
         self.root = Path(location)
 
+    @classmethod
+    def existing(cls, location: str | Path) -> "Warehouse":
+        """Return the warehouse for reading. Raise if no command has made it yet."""
+        warehouse = cls(location)
+        if not (warehouse.root / IDENTITY).exists():
+            raise UserError(f"There is no warehouse at {warehouse.root} yet.\nStart with `intentcast run`.")
+        return warehouse
+
     def days(self, table: Table) -> list[date]:
         folders = (self.root / table.name).glob("day=????-??-??")
         return sorted(date.fromisoformat(folder.name.removeprefix("day=")) for folder in folders)
@@ -72,10 +82,14 @@ class Warehouse:
     def days_with_rows(self, table: Table) -> list[date]:
         return [day for day in self.days(table) if not (self.root / day_folder(table, day) / EMPTY).exists()]
 
-    def of_every_outcome(self, *tables: Table) -> list[Table]:
-        """These, and those like them that are stored for other outcomes, even ones that the settings have lost."""
-        others = [(table, folder) for table in tables for folder in sorted(self.root.glob(f"{table.name}_*/"))]
-        return [*tables, *(Table(folder.name, table.columns) for table, folder in others)]
+    def tables(self, *origins: Origin) -> list[Table]:
+        """Return the stored tables, or those of these origins. They include outcomes that have left the settings."""
+        found = (declaration_of(folder.name) for folder in sorted(self.root.glob("*/")))
+        return [table for table in found if table and (table.origin in origins or not origins)]
+
+    def count_rows(self, table: Table) -> int:
+        """Return the table's size from its Parquet footers, without Spark."""
+        return sum(pq.read_metadata(path).num_rows for path in (self.root / table.name).glob("day=*/*.parquet"))
 
     def read(self, spark: SparkSession, table: Table, days: Iterable[date] | None = None) -> DataFrame:
         """Those of `days` that the table has, or all of it."""

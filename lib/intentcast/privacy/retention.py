@@ -1,50 +1,47 @@
 """Drops the days that are older than `keep_days`, and nothing unless that is set."""
 
+import logging
 from datetime import date, timedelta
 from pathlib import Path
 
 from pyspark.sql import functions as F
 
 from intentcast.activation import files, owed
-from intentcast.activation.consent import CONSENT, answers_to_keep
+from intentcast.activation.consent import answers_to_keep
 from intentcast.activation.logged_consent import logged_answers
-from intentcast.console import say
-from intentcast.features.attribute_versions import ATTRIBUTES, latest_values
+from intentcast.features.attribute_versions import latest_values
 from intentcast.identity.links import people
 from intentcast.monitoring.night import NIGHTS
-from intentcast.purchases.tables import drop_old_purchases
+from intentcast.purchases.tables import carry_over_orders
 from intentcast.reporting.morning import REPORTS
-from intentcast.schemas import (
-    BY_OUTCOME,
-    ENTRIES,
-    EVENTS,
-    EXPORTED,
-    LOGINS,
-    REJECTED,
-    RUNS,
-    SEGMENTS,
-    SESSIONS,
-    UNDATED,
-    VISITOR_SCORES,
-    WAITING,
-)
-from intentcast.steps.context import Run
+from intentcast.run import Run
+from intentcast.schemas import UNDATED
 from intentcast.storage.lock import RUN_LOGS
 from intentcast.storage.manifest import MANIFEST
-from intentcast.storage.transaction import Transaction, begin_transaction
+from intentcast.storage.tables import (
+    ATTRIBUTES,
+    CONSENT,
+    ENTRIES,
+    EXPORTED,
+    LOGINS,
+    VISITOR_SCORES,
+)
+from intentcast.storage.transaction import Transaction
+
+log = logging.getLogger(__name__)
 
 
 def drop_old_days(run: Run, day: date) -> None:
-    """Counted back from the night just published, so that a stalled feed or a wrong clock empties nothing."""
+    """Count back from `day`, the night just published, so that a stalled feed or a wrong clock empties nothing."""
     if (keep := run.site.warehouse.keep_days) is None:
         return
     warehouse, manifest = run.warehouse, run.manifest()
     manifest.kept_from = max(manifest.kept_from, day - timedelta(days=keep - 1))
     old = [other for other in manifest.days if manifest.is_expired(other)]
-    with begin_transaction(warehouse) as transaction:
-        by_outcome = warehouse.of_every_outcome(*BY_OUTCOME)
-        for table in (EVENTS, REJECTED, WAITING, LOGINS, SESSIONS, SEGMENTS, ENTRIES, RUNS, ATTRIBUTES, *by_outcome):
-            transaction.drop(table, filter(manifest.is_expired, warehouse.days(table)))
+    with run.transaction() as transaction, transaction.expiring(manifest.kept_from):
+        for table in warehouse.tables():
+            if table.expires:
+                transaction.drop(table, filter(manifest.is_expired, warehouse.days(table)))
         for folder, first in ((REPORTS, "%Y-%m-%d"), (NIGHTS, "%Y-%m-%d"), (RUN_LOGS, "%Y%m%d")):
             for path in (warehouse.root / folder).glob("20[0-9][0-9]*"):
                 if path.name < f"{manifest.kept_from:{first}}":
@@ -56,7 +53,7 @@ def drop_old_days(run: Run, day: date) -> None:
         manifest.drop_expired()
         transaction.put(MANIFEST, manifest)
     if old:
-        say(f"  Dropped the days before {manifest.kept_from}, as keep_days = {keep} asks.")
+        log.info("Dropped the days before %s, as keep_days = %s asks.", manifest.kept_from, keep)
 
 
 def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
@@ -68,9 +65,7 @@ def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
     record.sent = [one for one in record.sent if one not in old]
     days, still_used = {one.day for one in old}, {one.day for one in record.sent}
     transaction.drop(EXPORTED, days - still_used)
-    transaction.write(
-        EXPORTED, days & still_used, run.warehouse.read(run.spark, EXPORTED, days).where(files.of(record.sent))
-    )
+    transaction.write(EXPORTED, days & still_used, run.read(EXPORTED, days).where(files.of(record.sent)))
     for one in old:
         for path in (one.path(), one.path(removals=True)) if one.day in still_used else one.path().parents[1:2]:
             transaction.remove(path)
@@ -81,8 +76,8 @@ def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
 
 def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) -> None:
     """Those who still come keep their first logins, person, arm, consent and order ids, and do not enter anew."""
-    is_old, scored = F.col("day") < kept_from, run.warehouse.read(run.spark, VISITOR_SCORES, [day])
-    logins = run.warehouse.read(run.spark, LOGINS)
+    is_old, scored = F.col("day") < kept_from, run.read(VISITOR_SCORES, [day])
+    logins = run.read(LOGINS)
     users = logins.where(~is_old).unionByName(logins.join(scored, "visitor_id", "semi")).select("user_id")
     # Another user's login is what marks one of their devices as shared.
     devices = logins.join(users, "user_id", "semi").select("visitor_id")
@@ -94,17 +89,17 @@ def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) 
     )
     transaction.write(LOGINS, [UNDATED], firsts.withColumn("day", F.lit(UNDATED)))
 
-    entered = run.warehouse.read(run.spark, ENTRIES, [old for old in run.warehouse.days(ENTRIES) if old < kept_from])
+    entered = run.read(ENTRIES, [old for old in run.warehouse.days(ENTRIES) if old < kept_from])
     transaction.write(ENTRIES, [UNDATED], entered.join(scored, "person_id", "semi").withColumn("day", F.lit(UNDATED)))
 
     answers = answers_to_keep(logged_answers(run, people(logins), before=kept_from), scored)
     transaction.write(CONSENT, [UNDATED], answers.withColumn("day", F.lit(UNDATED)))
 
-    drop_old_purchases(run, transaction, kept_from, scored)
+    carry_over_orders(run, transaction, kept_from, scored)
 
 
 def _carry_over_attributes(run: Run, transaction: Transaction, kept_from: date) -> None:
     """Later days hold only what changed, so the values that stood on the first day kept must stay."""
     if max(days := [day for day in run.warehouse.days(ATTRIBUTES) if day < kept_from], default=UNDATED) > UNDATED:
-        values = latest_values(run.warehouse.read(run.spark, ATTRIBUTES, days))
+        values = latest_values(run.read(ATTRIBUTES, days))
         transaction.write(ATTRIBUTES, [UNDATED], values.withColumn("day", F.lit(UNDATED)))

@@ -11,7 +11,7 @@ from intentcast.monitoring.observe import observe, read_nights
 from intentcast.purchases.tables import purchase_totals
 from intentcast.purchases.totals import DayTotals
 from intentcast.reporting.morning import CHARTED_NIGHTS, REPORTS, Morning
-from intentcast.steps.context import Run
+from intentcast.run import Run
 from intentcast.storage.transaction import Transaction
 
 
@@ -20,7 +20,7 @@ def stage_report(
 ) -> Path:
     """Returns its path in the warehouse."""
     manifest, nights, path = run.manifest(), read_nights(run, day), Path(REPORTS, f"{day}.html")
-    with run.step(f"Writing the report for {day}"):
+    with run.stage(f"Writing the report for {day}"):
         feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=CHARTED_NIGHTS)}
         health = check_day(manifest, day, run.site.nightly, run.spec.lookback_days)
         purchases = purchase_totals(run).days.get(day, DayTotals()).purchases

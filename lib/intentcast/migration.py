@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from pyspark.sql import functions as F
 
-from intentcast.schemas import EVENTS, LOGINS, UNDATED, WAITING, Table
+from intentcast.derived import refresh_derived
+from intentcast.run import Run
+from intentcast.schemas import UNDATED
 from intentcast.sources.cleaning import order_id_of, user_id_of
-from intentcast.sources.formats import event_mappings
-from intentcast.steps.context import Run
-from intentcast.steps.summarise import summarise_days
+from intentcast.storage.declaration import Table
 from intentcast.storage.integrity import damage
-from intentcast.storage.manifest import MANIFEST, Manifest
-from intentcast.storage.transaction import Transaction, begin_transaction
+from intentcast.storage.manifest import Manifest
+from intentcast.storage.tables import EVENTS, LOGINS, WAITING
+from intentcast.storage.transaction import Transaction
 from intentcast.storage.warehouse import FORMAT_VERSION, IDENTITY, day_folder
 
 _SPELLINGS = {"user_id": user_id_of, "order_id": order_id_of}
@@ -21,20 +22,18 @@ def migrate(run: Run) -> None:
     """Derive the new tables from the stored events, in one transaction. The raw logs are not needed."""
     manifest = run.manifest()
     with (
-        run.step(f"Upgrading the warehouse to format {FORMAT_VERSION}"),
-        begin_transaction(run.warehouse) as transaction,
+        run.stage(f"Upgrading the warehouse to format {FORMAT_VERSION}"),
+        run.transaction() as transaction,
     ):
         if manifest.days:
             as_built = _as_built(run, manifest)
             for table in (EVENTS, WAITING):
                 _respell_ids(run, transaction, table)
             written = {day: counts.accepted for day, counts in manifest.days.items()}
-            summarise_days(as_built, transaction, manifest, set(manifest.days))
+            refresh_derived(as_built, transaction, manifest)
             # Format 1 has no list of a day's files, so only the counts can tell that one was deleted.
             if damaged := [day for day in written if manifest.days[day].accepted != written[day]]:
                 raise damage(run.warehouse.root / day_folder(EVENTS, min(damaged)), "has lost or gained rows")
-            manifest.mapping = str(event_mappings(run.site))
-            transaction.put(MANIFEST, manifest)
         stage_current_format(run, transaction)
 
 
@@ -58,13 +57,13 @@ def _respell_ids(run: Run, transaction: Transaction, table: Table) -> None:
     """Rewrite the days that hold an id such as `4711.0`, which would not join the `4711` of later days."""
     respelt = {name: spelling(F.col(name)) for name, spelling in _SPELLINGS.items()}
     differs = ~F.struct(*respelt).eqNullSafe(F.struct(*(column.alias(name) for name, column in respelt.items())))
-    found = run.warehouse.read(run.spark, table).where(differs).select("day").distinct().collect()
+    found = run.read(table).where(differs).select("day").distinct().collect()
     if days := {row.day for row in found}:
-        transaction.write(table, days, run.warehouse.read(run.spark, table, days).withColumns(respelt))
+        transaction.write(table, days, run.read(table, days).withColumns(respelt))
 
 
 def _respell_carried_logins(run: Run, transaction: Transaction) -> None:
     """The events of these logins were dropped by `keep_days`, so they cannot be derived again."""
-    logins = run.warehouse.read(run.spark, LOGINS, [UNDATED]).withColumn("user_id", user_id_of(F.col("user_id")))
+    logins = run.read(LOGINS, [UNDATED]).withColumn("user_id", user_id_of(F.col("user_id")))
     firsts = logins.dropna().groupBy("visitor_id", "user_id", "day").agg(F.min("time").alias("time"))
     transaction.write(LOGINS, [UNDATED], firsts)

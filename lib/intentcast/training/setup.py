@@ -8,10 +8,11 @@ from pyspark.sql import functions as F
 from intentcast.config.recipe import Recipe
 from intentcast.evaluation.time_split import time_split_of
 from intentcast.features.store import FeatureStore
-from intentcast.schemas import EXAMPLES, Target
+from intentcast.features.tables import sample_of
+from intentcast.run import Run
+from intentcast.schemas import Target
 from intentcast.sources.pages import page_name
-from intentcast.steps.context import Run
-from intentcast.steps.features import sample_of
+from intentcast.storage.tables import EXAMPLES
 from intentcast.storage.transaction import Transaction
 from intentcast.training.experiment import Experiment
 
@@ -32,7 +33,7 @@ def set_up_experiment(
             in_section(FeatureStore(run, transaction, split.last_day).whole_sessions(logged, recipe))
         )
     else:
-        examples = in_section(run.warehouse.read(run.spark, run.own(EXAMPLES[target]), split.labelled))
+        examples = in_section(run.read(run.own(EXAMPLES[target]), split.labelled))
 
     def test_examples() -> DataFrame:
         """Of everyone, where the stored examples may be a sample."""

@@ -1,27 +1,21 @@
-"""The commands. Each imports its step only when it runs, so that `--help` starts nothing."""
+"""The commands and their options. Each calls the `Project` method of its name."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from datetime import date
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from intentcast.config.load import load_site
-from intentcast.console import printable
+from intentcast.cli.progress import TerminalProgress
 from intentcast.errors import UserError
+from intentcast.project import Project
 from intentcast.schemas import Target
-from intentcast.storage.failures import failures_explained
-
-if TYPE_CHECKING:
-    from intentcast.steps.context import Run
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+_terminal = TerminalProgress()
 
 
 def _day(text: str) -> date:
@@ -35,25 +29,26 @@ def _day_option(name: str, text: str) -> object:
     return Option(name, parser=_day, metavar="YYYY-MM-DD", help=text)
 
 
-Config = Annotated[Path, Option("--config", "-c", help="The site's settings.")]
-From = Annotated[date | None, _day_option("--from", "Leave the days before this one as they are.")]
-Until = Annotated[date | None, _day_option("--until", "Use no logs after this day.")]
+Config = Annotated[Path, Option("--config", "-c", help="The path of the site's settings.")]
+From = Annotated[date | None, _day_option("--from", "Read no logs of the days before this one.")]
+Until = Annotated[date | None, _day_option("--until", "Use no logs of the days after this one.")]
 Accept = Annotated[bool, Option("--accept", help="Publish even though the day's feed looks broken.")]
 Force = Annotated[bool, Option("--force", help="Replace the segments of a night that was already exported.")]
 Night = Annotated[date | None, _day_option("--day", "The night. Default: the latest that was published.")]
 OneOutcome = Annotated[str | None, Option(help="The name of an outcome. Default: the main one.")]
 AnyOutcome = Annotated[str | None, Option(help="The name of one outcome. Default: all.")]
-_TARGETS = "visitor: who will buy in the coming days. session: whether a visit will end in a purchase."
+_TARGETS = "visitor: who will buy in the coming days. session: whether a session will end in a purchase."
 OneTarget = Annotated[Target, Option(help=_TARGETS)]
 AnyTarget = Annotated[Target | None, Option(help=f"{_TARGETS} Default: both.")]
-Number = Annotated[int | None, Option("--version", help="Default: the newest that was trained.")]
+Number = Annotated[int | None, Option("--version", help="The version's number. Default: the newest that was trained.")]
 Why = Annotated[str, Option(help="The reason, which the registry keeps.")]
 By = Annotated[str | None, Option(help="Who decided. Default: your login.")]
 SITE = Path("site.toml")
 
 _MODELS = (
     "blend, lstm, lightgbm, rule, or a published one: most_frequent, stratified, length, demography, engineered, "
-    "sequential, engineered_demography, sequential_demography, bilstm_simple, bilstm_complex."
+    "sequential, engineered_demography, sequential_demography, bilstm_simple, bilstm_complex. "
+    "Or your own estimator, as module:name."
 )
 
 
@@ -72,13 +67,8 @@ class Cut(StrEnum):
     WHOLE_SESSION = "whole_session"
 
 
-@contextmanager
-def _running(config: Path, command: str, rebuilding: bool = False) -> Iterator["Run"]:
-    site = load_site(config)
-    from intentcast.steps.context import running
-
-    with running(site, command, quiet=True, rebuilding=rebuilding) as run:
-        yield run
+def _project(config: Path) -> Project:
+    return Project(config, progress=_terminal)
 
 
 def _show_version(asked: bool) -> None:
@@ -96,16 +86,14 @@ def intentcast(
 
 @app.command()
 def demo(
-    folder: Annotated[Path, Option("--dir", help="Where the shop goes. An earlier one there keeps its logs.")] = Path(
-        "demo"
-    ),
+    folder: Annotated[
+        Path, Option("--dir", help="The folder for the shop. If it has one already, its logs are reused.")
+    ] = Path("demo"),
     days: Annotated[int, Option(min=1, max=365, help="Days of logs, up to yesterday.")] = 42,
     events: Annotated[int, Option(min=1000, max=100_000_000, help="About how many events in all.")] = 240_000,
 ) -> None:
-    """Generate a synthetic shop's logs, and take them through `run` to a morning report."""
-    from intentcast.steps.demo import demo
-
-    demo(folder, days, events, quiet=True)
+    """Generate a synthetic shop's logs, train on them, and write a morning report."""
+    Project.demo(folder, days=days, events=events, progress=_terminal)
 
 
 @app.command()
@@ -113,23 +101,20 @@ def init(
     logs: Annotated[str, Argument(help="A file, a folder or a glob.")],
     config: Config = SITE,
     log_format: Annotated[str | None, Option("--format", help="The format, if it is not recognised.")] = None,
-    timezone: Annotated[str | None, Option(help="The site's zone, such as Europe/Berlin. Default: UTC.")] = None,
+    timezone: Annotated[str | None, Option(help="The site's time zone, such as Europe/Berlin. Default: UTC.")] = None,
     date_order: Annotated[str | None, Option(help="dmy or mdy, for dates such as 03/04/2025.")] = None,
     force: Annotated[bool, Option("--force", help="Overwrite the settings file.")] = False,
 ) -> None:
-    """Look at logs, say what they hold, and write a site.toml for them."""
-    from intentcast.steps.init import init
-
-    init(logs, config, force, log_format, timezone, date_order)
+    """Detect the format and columns of your logs, and write a site.toml for them."""
+    _terminal.result(
+        Project.init(logs, config, log_format=log_format, timezone=timezone, date_order=date_order, force=force)
+    )
 
 
 @app.command()
 def run(config: Config = SITE, until: Until = None, accept: Accept = False, force: Force = False) -> None:
-    """The first run: sessionize, build features, train, and publish the last day."""
-    with _running(config, "run") as run:
-        from intentcast.steps.first_run import first_run
-
-        first_run(run, until, accept, force)
+    """Do everything once: read the logs, build features, train, and publish the last day."""
+    _project(config).run(until=until, accept=accept, force=force)
 
 
 @app.command()
@@ -138,7 +123,8 @@ def sessionize(
     first: From = None,
     until: Until = None,
     rebuild: Annotated[
-        bool, Option("--rebuild", help="Drop every day and start over, as a changed gap or zone requires.")
+        bool,
+        Option("--rebuild", help="Drop all days and read the logs again, as a new session gap or time zone requires."),
     ] = False,
     drop_missing: Annotated[
         bool, Option("--drop-missing", help="Let --rebuild drop the rows of files that are gone.")
@@ -147,25 +133,18 @@ def sessionize(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Take out a removed file, or a file's earlier versions, by its path below the logs.",
+            help="Delete the rows of a removed file, or of a file's earlier versions. Give its path within the logs.",
         ),
     ] = None,
 ) -> None:
-    """Turn new and changed logs into events, rejected rows and sessions."""
-    with _running(config, "sessionize", rebuilding=rebuild) as run:
-        from intentcast.steps.sessionize import sessionize
-
-        sessionize(run, first, until, rebuild, drop_missing, withdraw or ())
+    """Read new and changed logs into events, rejected rows, purchases and sessions."""
+    _project(config).sessionize(first=first, until=until, rebuild=rebuild, drop_missing=drop_missing, withdraw=withdraw)
 
 
 @app.command()
 def features(config: Config = SITE) -> None:
-    """Turn events into training examples."""
-    with _running(config, "features") as run:
-        from intentcast.steps.features import features
-
-        for one in run.outcomes.values():
-            features(one)
+    """Build the training examples that are missing or stale."""
+    _project(config).features()
 
 
 @app.command()
@@ -175,29 +154,19 @@ def train(
     model: Annotated[str | None, Option(help=f"{_MODELS} Default: the one in the settings.")] = None,
     until: Until = None,
     tune: Annotated[
-        bool, Option("--tune", help="Try the model's grid of settings, and keep the best on validation.")
+        bool, Option("--tune", help="Search the model's hyperparameters, and keep the best on the validation set.")
     ] = False,
     trials: Annotated[int | None, Option(min=1, help="Tune with this many trials. Default: up to 27.")] = None,
     outcome: AnyOutcome = None,
 ) -> None:
     """Train, test on later days, register a version, and promote it if it passes the gate."""
-    with _running(config, "train") as run:
-        from intentcast.steps.train import train_outcomes
-
-        targets = [target] if target else list(Target)
-        train_outcomes(
-            run, outcome, targets=targets, model=model, until=until, tune=tune or bool(trials), trials=trials
-        )
+    _project(config).train(target, model=model, until=until, tune=tune, trials=trials, outcome=outcome)
 
 
 @app.command()
 def fit(folder: Annotated[Path, Argument(help="A folder of prepared examples.")]) -> None:
-    """Fit one model, without Spark or Java. `train` runs this on another machine, if the settings say so."""
-    if not (folder / "prepared.json").is_file():
-        raise UserError(f"{folder} holds no prepared examples.\nMount the warehouse here at the path that `train` has.")
-    from intentcast.training.fit import fit
-
-    fit(folder, lambda detail: print(detail, flush=True)).save(folder)
+    """Fit one model without Spark or Java. `train` calls this on the machine that [fitting] names."""
+    Project.fit(folder, progress=_terminal)
 
 
 @app.command()
@@ -208,25 +177,19 @@ def nightly(
     accept: Accept = False,
     force: Force = False,
 ) -> None:
-    """Take in the new logs, score the day, and write its segments and its report."""
-    with _running(config, "nightly") as run:
-        from intentcast.steps.nightly import nightly
-
-        nightly(run, day, first, accept, force)
+    """Read the new logs, score the day, and write its segments and its report."""
+    _project(config).nightly(day, first=first, accept=accept, force=force)
 
 
 @app.command()
 def preview(
     config: Config = SITE,
     day: Annotated[
-        date | None, _day_option("--day", "The day to try them on. Default: the last sound one that was read.")
+        date | None, _day_option("--day", "The day to score. Default: the last complete one that was read.")
     ] = None,
 ) -> None:
     """Show each segment's size, overlap and expected buyers, and publish nothing."""
-    with _running(config, "preview") as run:
-        from intentcast.steps.preview import preview
-
-        preview(run, day)
+    _project(config).preview(day)
 
 
 @app.command()
@@ -237,7 +200,7 @@ def export(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="google, meta, ga4 or csv. Can be repeated. Default: those in the settings, or all that suit.",
+            help="google, meta, ga4 or csv. Can be repeated. Default: those in the settings, or all that apply.",
         ),
     ] = None,
     segment: Annotated[
@@ -245,20 +208,15 @@ def export(
         Option(metavar="NAME", help="A segment. Repeat it for several. Default: those in the settings, or all."),
     ] = None,
 ) -> None:
-    """Write a night's segments as files for ad platforms and your CRM, with those to remove."""
-    with _running(config, "export") as run:
-        from intentcast.steps.export import export
-
-        export(run, day, to or (), segment or ())
+    """Write a night's segments as files for ad platforms and your CRM, with the people to remove."""
+    _project(config).export(day, to=to, segment=segment)
 
 
 @app.command()
 def monitor(config: Config = SITE, day: Night = None) -> None:
-    """Show live accuracy, drift and each segment's lift. Exits 2 if a model needs retraining."""
-    with _running(config, "monitor") as run:
-        from intentcast.steps.monitor import monitor
-
-        monitor(run, day)
+    """Show live accuracy, drift and each segment's lift. Exit with 2 if a model needs retraining."""
+    if alarms := _project(config).monitor(day).alarms:
+        raise UserError(" ".join(alarms) + "\nCheck that the tags still work, and run `intentcast train`.")
 
 
 @app.command()
@@ -270,10 +228,7 @@ def forget(
     dry_run: Annotated[bool, Option("--dry-run", help="Show what would be erased, and erase nothing.")] = False,
 ) -> None:
     """Erase a person, on all their devices, from every table and export. This cannot be undone."""
-    with _running(config, "forget") as run:
-        from intentcast.steps.forget import forget
-
-        forget(run, user or (), visitor or (), email or (), dry_run)
+    _project(config).forget(user=user, visitor=visitor, email=email, dry_run=dry_run)
 
 
 @app.command()
@@ -283,10 +238,9 @@ def review(
     number: Number = None,
     outcome: OneOutcome = None,
 ) -> None:
-    """Show a version beside the champion and the rule, with its verdict and who promoted what."""
-    from intentcast.steps.review import review
-
-    review(load_site(config), [target] if target else list(Target), number, outcome)
+    """Show a version's test metrics beside the champion's and the rule's, and the history of promotions."""
+    for one in _project(config).review(target, version=number, outcome=outcome):
+        _terminal.result(one)
 
 
 @app.command()
@@ -296,26 +250,24 @@ def promote(
     config: Config = SITE,
     number: Number = None,
     by: By = None,
-    force: Annotated[bool, Option("--force", help="Overrule the gate. A leak cannot be overruled.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Promote a version that the gate refused, unless it has target leakage.")
+    ] = False,
     outcome: OneOutcome = None,
 ) -> None:
-    """Make a version the champion."""
-    from intentcast.steps.review import promote
-
-    promote(load_site(config), target, number, why, by, force, outcome)
+    """Make a version the champion, which is the one that scores each night."""
+    _terminal.result(_project(config).promote(target, why=why, version=number, by=by, force=force, outcome=outcome))
 
 
 @app.command()
 def rollback(target: OneTarget, why: Why, config: Config = SITE, by: By = None, outcome: OneOutcome = None) -> None:
     """Undo the last promotion."""
-    from intentcast.steps.review import rollback
-
-    rollback(load_site(config), target, why, by, outcome)
+    _terminal.result(_project(config).rollback(target, why=why, by=by, outcome=outcome))
 
 
 @app.command()
 def study(
-    name: Annotated[Study, Argument(help="Which study.")],
+    name: Annotated[Study, Argument(help="The name of the study.")],
     config: Config = SITE,
     target: OneTarget = Target.SESSION,
     model: Annotated[
@@ -324,26 +276,16 @@ def study(
     ] = None,
     cut: Annotated[
         Cut | None,
-        Option(
-            help="Where sessions are cut. Default: whole_session if the settings list a funnel, or else their own cut."
-        ),
+        Option(help="Where sessions are cut. Default: whole_session if [training] has a funnel, or else its cut."),
     ] = None,
     until: Until = None,
     repeats: Annotated[int, Option(min=1, help="How often the order study shuffles the steps.")] = 5,
-    trials: Annotated[int, Option(min=1, help="How many settings the compare study tries for lightgbm.")] = 12,
+    trials: Annotated[
+        int, Option(min=1, help="How many hyperparameter sets the compare study tries for lightgbm.")
+    ] = 12,
     outcome: OneOutcome = None,
 ) -> None:
     """Run a study, write its page into the warehouse, and log it to MLflow."""
-    with _running(config, f"study {name}") as run:
-        from intentcast.steps.study import study
-
-        study(run.of(outcome), name, target, model or [], cut, until, repeats, trials)
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    try:
-        with failures_explained():
-            app(arguments, prog_name="intentcast")
-    except UserError as error:
-        print(printable(str(error)), file=sys.stderr)
-        sys.exit(2)
+    _project(config).study(
+        name, target=target, model=model, cut=cut, until=until, repeats=repeats, trials=trials, outcome=outcome
+    )

@@ -51,7 +51,7 @@ def test_old_days_go_only_if_asked_and_stay_gone_and_people_keep_their_name(shop
     assert ("laptop", "phone") in shop.table("visitor_scores", "visitor_id", "person_id")
 
     with shop.run() as run:
-        assert export(run, to=["google"])[0].left_out["refused consent"] == 1
+        assert export(run, to=["google"]).files[0].left_out["refused consent"] == 1
         forget(run, users=["ann"])
     assert traces(shop.warehouse, "laptop", "'phone", "'ann'") == []
 

@@ -1,5 +1,6 @@
-"""What the user sees. Texts are printed as they are, since names from the logs pass through here."""
+"""Writes to the terminal. No text is read as markup, since names from the logs pass through here."""
 
+import logging
 import os
 import re
 import sys
@@ -32,9 +33,29 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     _screen.print(table, soft_wrap=False)
 
 
+class _ScreenHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        is_warning = record.levelno >= logging.WARNING
+        say(f"  {'Warning: ' * is_warning}{record.getMessage()}", "yellow" * is_warning)
+
+
+@contextmanager
+def messages_on_screen() -> Iterator[None]:
+    """Print the package's log messages, from the INFO level up."""
+    logger, handler = logging.getLogger("intentcast"), _ScreenHandler()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 @contextmanager
 def working(title: str) -> Iterator[Callable[[str], None]]:
-    """Show that a long step is under way. Yields a function that says how far it has come."""
+    """Show that a long stage is under way. Yield a function that shows how far it has come."""
     say(title, "bold")
     if not _screen.is_terminal:
         yield lambda detail: say(f"  {detail}")
@@ -44,7 +65,7 @@ def working(title: str) -> Iterator[Callable[[str], None]]:
 
 
 @contextmanager
-def noise_to(log: Path) -> Iterator[None]:
+def redirected(log: Path) -> Iterator[None]:
     """Send all that Spark, TensorFlow and MLflow print to a file, and keep the screen for `say`.
 
     This is done on the file descriptors, because the JVM and TensorFlow's C++ write straight to them.

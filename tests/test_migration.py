@@ -20,7 +20,8 @@ def make_format_1(shop):
         shutil.rmtree(shop.warehouse / name)
     for path in [*shop.warehouse.rglob("_contents.json"), *shop.warehouse.rglob("*.crc")]:
         path.unlink()
-    (shop.warehouse / "_purchases.json").unlink()
+    for name in ("_purchases.json", "_state.json"):
+        (shop.warehouse / name).unlink()
     for path in shop.warehouse.glob("events/*/*.parquet"):
         events = pq.ParquetFile(path).read()
         floats = pc.binary_join_element_wise(events["user_id"], "0", ".")

@@ -1,4 +1,4 @@
-from intentcast.privacy.forgotten import Eraser, Forgotten
+from intentcast.ingest.forgotten import Eraser, Forgotten
 from tests.rows import event, events, rows_of
 
 

@@ -1,0 +1,34 @@
+"""Writes the record of a night, from which later reports measure drift and accuracy."""
+
+from intentcast.models.rule import UNFITTED
+from intentcast.monitoring.drift import profile
+from intentcast.monitoring.night import Night, Served, night_file
+from intentcast.run import Run
+from intentcast.schemas import Target
+from intentcast.scoring.day import ScoredDay, Scores
+from intentcast.segments.arms import split_of
+from intentcast.segments.sizes import Size
+from intentcast.storage.transaction import Transaction
+
+
+def stage_night_record(run: Run, transaction: Transaction, scored: ScoredDay, sizes: dict[str, Size]) -> None:
+    night = Night(
+        split=split_of(run.site.segments),
+        suppressed=[name for name, one in run.site.enabled_segments.items() if one.use == "suppress"],
+        sizes=sizes,
+        served={name: _served(scores) for name, scores in scored.outcomes.items()},
+    )
+    transaction.put(night_file(scored.day), night)
+
+
+def _served(scores: Scores) -> Served:
+    version = scores.versions[Target.VISITOR]
+    return Served(
+        version=version.number,
+        model=version.model,
+        last_day=None if version.model == UNFITTED else version.last_day,
+        tested_auc=version.auc,
+        tested_auc_low=version.auc_low,
+        profile=profile(scores.examples[Target.VISITOR]),
+        training_profile=Served.training_profile_in(scores.bundles[Target.VISITOR]),
+    )

@@ -1,0 +1,115 @@
+"""Finds a person's rows in every declared table, and erases them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.errors import UserError
+from intentcast.identity.guests import guest_links, sole_orders
+from intentcast.identity.person import Person, find_person
+from intentcast.ingest.forgotten import Eraser, Forgotten
+from intentcast.ingest.intake import stage_events
+from intentcast.ingest.stored import as_judged, unpacked
+from intentcast.privacy.request import Request
+from intentcast.run import Run
+from intentcast.schemas import UNDATED
+from intentcast.sources.cleaning import user_id_of
+from intentcast.spark import union
+from intentcast.storage.declaration import Origin, Table
+from intentcast.storage.forgotten_record import EXPECTED, RECORD
+from intentcast.storage.tables import EVENTS, LOGINS, ORDER_EVENTS, REJECTED, WAITING
+from intentcast.storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Erasure:
+    person: Person
+    eraser: Eraser
+    rows: dict[Table, dict[date, int]]
+    """How many rows of theirs each table has on each day, where it has any."""
+    unknown_ids: int
+    """How many of the ids are in no log."""
+
+
+def find_rows(run: Run, transaction: Transaction, request: Request) -> Erasure:
+    """Return what there is to erase. Raise if the request matches nobody, not even someone already forgotten."""
+    users = request.users | request.customers | request.customers_addresses
+    person, eraser = _identify(run, transaction, users, request.devices)
+    rows = {}
+    for table in run.warehouse.tables():
+        if days := _days_to_search(run, table):
+            theirs = _logged(run, table, days).where(_is_theirs(table, person, eraser))
+            if by_day := {row.day: row["count"] for row in theirs.groupBy("day").count().collect()}:
+                rows[table] = by_day
+
+    known = Eraser(run.warehouse.record(RECORD, Forgotten), eraser.secret)
+    if not (rows or request.customers or known.knows(request.users, request.devices)):
+        raise UserError(
+            "Nothing in the warehouse matches what was given, so nobody was forgotten.\n"
+            "Check each id, and whether it is a user's or a visitor's. If their logs are new, read those first."
+        )
+    unknown = _unknown(run, person.users - request.customers_addresses, person.devices, rows) if rows else 0
+    return Erasure(person, eraser, rows, unknown)
+
+
+def stage_erasure(run: Run, transaction: Transaction, erasure: Erasure) -> None:
+    """Blank their rows in the tables that hold the logs, delete them from the others, and remember their hashed ids.
+
+    What is derived from the events is stale afterwards, and must be refreshed in the same transaction.
+    """
+    rows, eraser = erasure.rows, erasure.eraser
+    if days := {*rows.get(EVENTS, ()), *rows.get(REJECTED, ())}:
+        stage_events(transaction, days, eraser.erase(as_judged(run.read(EVENTS, days), run.read(REJECTED, days))))
+    if WAITING in rows:
+        transaction.write(WAITING, rows[WAITING], eraser.erase(run.read(WAITING, rows[WAITING])))
+    for table, by_day in rows.items():
+        if table.origin is not Origin.LOGS:
+            transaction.write(table, by_day, run.read(table, by_day).where(~_is_theirs(table, erasure.person, eraser)))
+    transaction.put(RECORD, run.warehouse.record(RECORD, Forgotten) | eraser.forgotten)
+    transaction.file(EXPECTED).touch()
+
+
+def _days_to_search(run: Run, table: Table) -> list[date]:
+    """Of a table that is derived from the events, only the rows that have outlasted `keep_days` need erasing."""
+    days = run.warehouse.days_with_rows(table) if table.id_columns or table.origin is Origin.LOGS else []
+    return [day for day in days if day == UNDATED or table.origin is not Origin.EVENTS]
+
+
+def _is_theirs(table: Table, person: Person, eraser: Eraser) -> Column:
+    return eraser.is_theirs() if table.origin is Origin.LOGS or table is ORDER_EVENTS else person.is_in(table)
+
+
+def _logged(run: Run, table: Table, days: Collection[date] | None = None) -> DataFrame:
+    rows = run.read(table, days)
+    return unpacked(rows) if table is REJECTED else rows
+
+
+def _identify(run: Run, transaction: Transaction, users: set[str], devices: set[str]) -> tuple[Person, Eraser]:
+    """Follow the given ids through logins, and through the orders that guests placed."""
+
+    def read(tables: tuple[Table, ...], *columns: str) -> DataFrame:
+        rows = union([_logged(run, table).select("visitor_id", "user_id", *columns) for table in tables])
+        return rows.withColumn("user_id", user_id_of(F.col("user_id")))
+
+    logins = read((LOGINS, REJECTED, WAITING))
+    copies = read((EVENTS, REJECTED, WAITING), "order_id", "event", "offline", "time", "value")
+    copies = transaction.checkpoint(copies.where(F.col("order_id").isNotNull()))
+    links = transaction.checkpoint(logins.dropna().distinct().unionByName(guest_links(copies, logins)))
+    person = find_person(links, users, devices)
+    eraser = Eraser(Forgotten(), run.warehouse.identity.hash_key).adding(
+        user_ids=person.users, devices=person.devices, shared=person.shared
+    )
+    return person, eraser.adding(orders=sole_orders(copies, eraser.is_theirs()))
+
+
+def _unknown(run: Run, users: set[str], devices: set[str], found: dict[Table, dict[date, int]]) -> int:
+    """Return how many of their ids no row has."""
+    logs = (_logged(run, table, found.get(table, ())) for table in (EVENTS, REJECTED, WAITING))
+    rows = union([one.select("user_id", "visitor_id") for one in logs])
+    rows = rows.withColumn("user_id", user_id_of(F.col("user_id")))
+    kinds = {"user_id": users, "visitor_id": devices}
+    seen = rows.agg(*(F.count_distinct(F.when(F.col(k).isin(sorted(ids)), F.col(k))) for k, ids in kinds.items()))
+    return len(users) + len(devices) - sum(seen.collect()[0])

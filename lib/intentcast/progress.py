@@ -1,0 +1,26 @@
+"""The interface through which commands report their progress."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    """Logs each stage at the INFO level. Subclass it, and pass an instance to `Project`, to show progress elsewhere."""
+
+    @contextmanager
+    def stage(self, title: str) -> Iterator[Callable[[str], None]]:
+        """Enclose one stage of a command. Yield a function that is called with details, such as an epoch's loss."""
+        log.info("%s", title)
+        yield lambda detail: log.info("%s: %s", title, detail)
+
+    def result(self, result: object) -> None:
+        """Receive one of the objects of `intentcast.results` as soon as it is ready, such as each backfilled night."""
+
+    @contextmanager
+    def library_output(self, log_file: Path) -> Iterator[None]:
+        """Enclose a command, so that what Spark and TensorFlow print can be sent to the run's `log_file`."""
+        yield

@@ -1,0 +1,25 @@
+"""Opens a site's registry, inside a command or without the warehouse's lock."""
+
+from weakref import WeakKeyDictionary
+
+from intentcast.config.site import Site
+from intentcast.registry.registry import Registry
+from intentcast.registry.store import Store
+from intentcast.run import Run, outcome_key
+from intentcast.storage.warehouse import Warehouse
+
+_OPENED: WeakKeyDictionary[Run, Registry] = WeakKeyDictionary()
+
+
+def registry_of(run: Run) -> Registry:
+    """Return the registry of the run's outcome, which is opened once for each run."""
+    if run not in _OPENED:
+        _OPENED[run] = Registry(Store(run.site.tracking, run.warehouse.root), run.warehouse.identity.id, run.outcome)
+    return _OPENED[run]
+
+
+def open_registry(site: Site, outcome: str | None = None, only_reading: bool = False) -> Registry:
+    """Return the registry of the named outcome. With `only_reading`, a warehouse that cannot be written to will do."""
+    warehouse = Warehouse.existing(site.warehouse.path)
+    store = Store(site.tracking, warehouse.root, only_reading)
+    return Registry(store, warehouse.identity.id, outcome_key(site, outcome))

@@ -1,0 +1,82 @@
+"""Writes a day's `session_scores`, `visitor_scores` and `segments`."""
+
+from datetime import timedelta
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from intentcast.run import Run
+from intentcast.schemas import Target
+from intentcast.scoring.day import ScoredDay
+from intentcast.scoring.facts import Asked
+from intentcast.scoring.reasons import with_reasons
+from intentcast.segments.arms import split_of
+from intentcast.segments.day import members_of, segment_sizes
+from intentcast.segments.members import Chosen
+from intentcast.segments.sizes import Size, add_commonest
+from intentcast.segments.wording import described
+from intentcast.spark import union
+from intentcast.storage.tables import SEGMENTS, SESSION_SCORES, VISITOR_SCORES
+from intentcast.storage.transaction import Transaction
+
+
+def stage_scores(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Chosen) -> None:
+    """Stage every outcome's scores. A person's score is repeated for each of their devices."""
+    for name, one in run.outcomes.items():
+        scores = scored.outcomes[name]
+        sessions = scores.examples[Target.SESSION].where(F.col("day") == scored.day)
+        number = F.lit(scores.versions[Target.SESSION].number)
+        transaction.write(one.own(SESSION_SCORES), [scored.day], sessions.withColumn("model_version", number))
+
+        version = scores.versions[Target.VISITOR]
+        devices = chosen.people.where(F.col("seen_on").isNotNull()).withColumns(
+            {
+                "visitor_id": F.explode("listed_devices"),
+                "model_version": F.lit(version.number),
+                "model": F.lit(version.model),
+                **{column: F.col(f"{column}_{name}") for column in ("probability", "percentile")},
+            }
+        )
+        transaction.write(one.own(VISITOR_SCORES), [scored.day], devices)
+
+
+def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Chosen) -> dict[str, Size]:
+    """Stage the members with their reasons, once for each device. Return each segment's size."""
+    members = transaction.checkpoint(_with_reasons(run, scored, chosen))
+    by_device = members.withColumns(
+        {
+            "visitor_id": F.explode("listed_devices"),
+            "split": F.lit(split_of(run.site.segments)),
+            "day": F.lit(scored.day),
+        }
+    )
+    transaction.write(SEGMENTS, [scored.day], by_device)
+    sizes = segment_sizes(run, scored.day, chosen, members)
+    add_commonest(sizes, members)
+    return sizes
+
+
+def _with_reasons(run: Run, scored: ScoredDay, chosen: Chosen) -> DataFrame:
+    """Use the session model for members who were chosen by a session's intent, and the visitor model for the rest."""
+    segments, members, found = chosen.segments, members_of(run, scored, chosen), []
+    for name, scores in scored.outcomes.items():
+        for target, key in ((Target.VISITOR, "person_id"), (Target.SESSION, "session_id")):
+            kind = (name, "target", target is Target.SESSION)
+            if explained := [n for n, one in segments.items() if (one.outcome, one.use, one.by_intent) == kind]:
+                wanted = members.where(F.col("segment").isin(explained)).select(key)
+                asked = Asked(run.outcomes[name].spec, target, name, scored.day + timedelta(days=1))
+                reasons = with_reasons(
+                    scores.examples[target].join(wanted, key, "semi"), scores.bundles[target], asked, [key]
+                )
+                found.append(
+                    reasons.withColumn("segment", F.explode(F.lit(explained))).withColumnRenamed(key, "example")
+                )
+
+    members = members.withColumn("example", F.coalesce("session_id", "person_id"))
+    if found:
+        members = members.join(union(found), ["segment", "example"], "left")
+    else:
+        members = members.withColumns(dict.fromkeys(("reasons", "kinds"), F.array().cast("array<string>")))
+    definitions = F.create_map(*(F.lit(text) for name, one in segments.items() for text in (name, described(one))))
+    definition = F.array(definitions[F.col("segment")])
+    return members.withColumn("reasons", F.when(F.array_size("reasons") > 0, F.col("reasons")).otherwise(definition))

@@ -1,0 +1,233 @@
+"""Declares every table: its columns, its inputs and its settings. docs/tables.md describes the public ones.
+
+Incremental builds, `forget`, retention and the catalog all go by these declarations.
+"""
+
+import pyarrow as pa
+
+from intentcast.config.site import Site
+from intentcast.schemas import EVENT_FIELDS, FEATURES, TEXTS, TIME, Target, texts
+from intentcast.storage.declaration import Dataset, Input, Origin, Table
+
+SESSION_DAYS_BEFORE, SESSION_DAYS_AFTER = 2, 1
+"""Whether an event starts a session is decided by the two days before it, and a session ends by the next day."""
+
+_EVENT_NAMES = ("logs.format", "events", "outcome")
+_SESSION_RULES = (*_EVENT_NAMES, "logs.timezone", "sessions.gap_minutes")
+
+# From users' files
+
+SOURCE_COLUMNS = pa.schema({"file": pa.string(), "line": pa.int64(), "file_key": pa.string()})
+
+EVENTS = Table(name="events", columns=pa.schema([*EVENT_FIELDS, *SOURCE_COLUMNS]), origin=Origin.LOGS)
+REJECTED = Table(
+    name="rejected", columns=pa.schema([*texts("reason", "source", "raw").items(), *SOURCE_COLUMNS]), origin=Origin.LOGS
+)
+WAITING = Table(
+    name="_waiting",
+    columns=pa.schema([*EVENTS.columns, ("crawler", pa.bool_()), ("reason", pa.string())]),
+    origin=Origin.LOGS,
+)
+"""Rows that were read before their day was wanted. Their file may be gone by the time it is."""
+
+ATTRIBUTES = Table(name="_attributes", columns=pa.schema(texts("user_id", "name", "value")))
+"""For a customer table without dates: an attribute, on the day from whose end it has this value. A null ends it."""
+DATED_ATTRIBUTES = Table(
+    name="_dated_attributes",
+    columns=pa.schema({"user_id": pa.string(), "valid_from": TIME, "attributes": pa.map_(pa.string(), pa.string())}),
+)
+"""For a customer table with dates: the models' attributes in its latest delivery, all under the day `UNDATED`."""
+
+# Derived from the events
+
+DAY_COUNTS = Dataset(
+    name="day counts",
+    inputs=lambda site: [Input(EVENTS), Input(REJECTED)],
+    settings=(*_EVENT_NAMES, "outcomes", "logs.timezone"),
+)
+"""The `days` of the manifest."""
+
+LOGINS = Table(
+    name="logins",
+    columns=pa.schema(texts("visitor_id", "user_id") | {"time": TIME}),
+    origin=Origin.EVENTS,
+    inputs=lambda site: [Input(EVENTS)],
+)
+ORDER_EVENTS = Table(
+    name="_order_events",
+    columns=EVENTS.columns,
+    origin=Origin.EVENTS,
+    inputs=lambda site: [Input(EVENTS)],
+    settings=(*_EVENT_NAMES, "outcomes"),
+)
+"""The events that mention a purchase or a refund, of any outcome, so that finding repeats need not read the rest."""
+
+
+def _orders(name: str, further_columns: dict[str, pa.DataType]) -> Table:
+    columns = texts("order_id", "visitor_id", "user_id") | {"time": TIME, "value": pa.float64()}
+    return Table(
+        name=name,
+        columns=pa.schema(columns | texts("currency", "purchase_id") | further_columns),
+        origin=Origin.EVENTS,
+        inputs=lambda site: [Input(ORDER_EVENTS, None, None)],
+        settings=(*_SESSION_RULES, "revenue"),
+        per_outcome=True,
+    )
+
+
+PURCHASES = _orders("purchases", {"logged_at": TIME} | texts("page", "given_session"))
+REFUNDS = _orders("refunds", {})
+
+SESSIONS = Table(
+    name="sessions",
+    columns=pa.schema(
+        texts("session_id", "visitor_id")
+        | {"started_at": TIME, "ended_at": TIME}
+        | {"event_count": pa.int64(), "page_views": pa.int64(), "purchased": pa.bool_()}
+    ),
+    origin=Origin.EVENTS,
+    inputs=lambda site: [Input(table, SESSION_DAYS_BEFORE, SESSION_DAYS_AFTER) for table in (EVENTS, PURCHASES)],
+    settings=_SESSION_RULES,
+)
+
+# For training
+
+EXAMPLE_COLUMNS = pa.schema(
+    [
+        *texts("person_id", "session_id").items(),
+        *{"cut": TIME, "page_view": pa.int32(), "active": pa.bool_()}.items(),
+        *{"label": pa.bool_(), "label_known_on": pa.date32(), "weight": pa.float64()}.items(),
+        *FEATURES,
+    ]
+)
+
+
+def _visitor_example_inputs(site: Site) -> list[Input]:
+    before, horizon = site.features.lookback_days - 1, site.features.horizon_days
+    return [
+        Input(EVENTS, before, 0),
+        Input(PURCHASES, before, horizon),
+        Input(LOGINS, None, horizon),
+        Input(ATTRIBUTES, None, 0),
+    ]
+
+
+def _session_example_inputs(site: Site) -> list[Input]:
+    before, after = max(site.features.lookback_days - 1, SESSION_DAYS_BEFORE), SESSION_DAYS_AFTER
+    return [
+        Input(EVENTS, before, after),
+        Input(PURCHASES, before, after),
+        Input(LOGINS, None, after),
+        Input(ATTRIBUTES, None, after),
+    ]
+
+
+EXAMPLES = {
+    target: Table(
+        name=f"{target}_examples",
+        columns=EXAMPLE_COLUMNS,
+        origin=Origin.FEATURES,
+        inputs=inputs,
+        settings=(*_SESSION_RULES, "features", "customers.attributes"),
+        code="intentcast.features",
+        per_outcome=True,
+    )
+    for target, inputs in ((Target.VISITOR, _visitor_example_inputs), (Target.SESSION, _session_example_inputs))
+}
+
+# Published each night
+
+SESSION_SCORES = Table(
+    name="session_scores",
+    columns=pa.schema(
+        texts("session_id", "visitor_id")
+        | {"intent": pa.float64(), "purchased": pa.bool_(), "model_version": pa.int32()}
+    ),
+    origin=Origin.NIGHT,
+    per_outcome=True,
+)
+VISITOR_SCORES = Table(
+    name="visitor_scores",
+    columns=pa.schema(
+        texts("visitor_id", "person_id")
+        | {"probability": pa.float64(), "percentile": pa.float64()}
+        | {"model_version": pa.int32(), "model": pa.string()}
+    ),
+    origin=Origin.NIGHT,
+    per_outcome=True,
+)
+SEGMENTS = Table(
+    name="segments",
+    columns=pa.schema(
+        texts("segment", "visitor_id", "person_id", "arm")
+        | {"probability": pa.float64(), "reasons": TEXTS}
+        | texts("model", "outcome", "split")
+    ),
+    origin=Origin.NIGHT,
+)
+
+# For lift and exports
+
+ENTRIES = Table(
+    name="_entries",
+    columns=pa.schema(texts("outcome", "segment", "person_id", "arm") | {"owners": TEXTS}),
+    inputs=lambda site: [Input(SEGMENTS, None, 0)],
+)
+"""Each person on the night that they first entered a segment."""
+
+
+def _lift_inputs(site: Site) -> list[Input]:
+    # An order goes to its buyer's earliest entry, which may be on an earlier night.
+    window = site.monitor.lift_days
+    return [
+        Input(ENTRIES, window, 0),
+        Input(PURCHASES, 0, window),
+        Input(REFUNDS, 0, window),
+        Input(LOGINS, None, window),
+    ]
+
+
+LIFT_TOTALS = Dataset(
+    name="lift totals", inputs=_lift_inputs, settings=("outcome", "monitor.lift_days"), per_outcome=True
+)
+"""What each night's entrants went on to buy."""
+
+EXPORTED = Table(
+    name="_exported",
+    columns=pa.schema(
+        texts("destination", "segment", "visitor_id", "person_id", "user_id", "key", "line", "removal")
+        | {"removed": pa.bool_(), "score": pa.float64()}
+    ),
+    # A list that a platform still has must stay, or the people on it could never be removed.
+    expires=False,
+)
+"""The rows of the audience files, with whose they are. A list is in descending order of any `score`."""
+
+CONSENT = Table(
+    name="_consent", columns=pa.schema(texts("visitor_id", "user_id") | {"time": TIME, "consent": pa.bool_()})
+)
+"""The answers on consent that outlast the days that `keep_days` has dropped."""
+
+RUNS = Table(
+    name="runs",
+    columns=pa.schema(
+        texts("run_id", "command", "state", "message")
+        | {"started_at": TIME, "ended_at": TIME, "rows_read": pa.int64(), "rows_accepted": pa.int64()}
+        | {"rows_rejected": pa.map_(pa.string(), pa.int64())}
+        | {"model_versions": pa.map_(pa.string(), pa.int32())}
+        | {"seconds": pa.map_(pa.string(), pa.float64()), "warnings": TEXTS, "settings": pa.string()}
+    ),
+)
+
+TABLES: tuple[Table, ...] = (*(one for one in list(globals().values()) if isinstance(one, Table)), *EXAMPLES.values())
+"""Every table that is declared above, so that none can be left off a list."""
+
+
+def declaration_of(name: str) -> Table | None:
+    """Return the table with this name, which may end in the name of a further outcome."""
+    for table in TABLES:
+        if name == table.name:
+            return table
+        if table.per_outcome and name.startswith(f"{table.name}_"):
+            return table.of_outcome(name.removeprefix(f"{table.name}_"))
+    return None

@@ -1,0 +1,56 @@
+"""Fits a challenger, tests it beside the champion and the rule on later days, and fits it again on all days."""
+
+from intentcast.config.recipe import Recipe
+from intentcast.evaluation.gate import CHALLENGER, CHAMPION, objections
+from intentcast.evaluation.importance import permutation_importances
+from intentcast.evaluation.slices import EVERYONE, review_slices
+from intentcast.evaluation.time_split import Buyers
+from intentcast.models.bundle import Model
+from intentcast.models.rule import RULE
+from intentcast.registry.champions import has_recipe, new_attributes, recipe_of
+from intentcast.registry.registry import Version
+from intentcast.run import Run
+from intentcast.training.evidence import Evidence
+from intentcast.training.experiment import Experiment
+from intentcast.training.fit_rule import fit_rule
+from intentcast.training.second_fit import SecondFit
+from intentcast.training.tune import tune
+
+
+def challenge(
+    run: Run, experiment: Experiment, recipe: Recipe, plan: list[dict] | None, buyers: Buyers, champion: Version
+) -> Evidence:
+    """Return the fits and their test results. With a `plan`, its settings are tried first, and the best is kept."""
+    split, target, added = experiment.split, experiment.split.target, new_attributes(champion, run.spec)
+    with run.stage(f"Training the {target} model up to its test period") as report:
+        tested, trials = tune(experiment, recipe, plan, report) if plan else (experiment.fit(recipe, report), [])
+        recipe = tested.prepared.recipe
+        models: dict[str, Model] = {CHALLENGER: tested.model, RULE: fit_rule(experiment.training.examples)}
+        # The champion itself has seen the test days, so its recipe is fitted again without them.
+        if not champion.is_rule and not has_recipe(champion, run.spec, recipe):
+            models[CHAMPION] = experiment.fit(recipe_of(champion), report, hidden=added).model
+
+    with run.stage(f"Testing the {target} model on {split.test[0]} to {split.test[-1]}"):
+        slices = experiment.judge(models, lambda scored: review_slices(target, scored))
+        leaks = experiment.leaks(run.site.gate.fair)
+        importances = permutation_importances(tested.model, experiment.test_sample)
+
+    with run.stage(f"Training the {target} model on all labelled days") as report:
+        second = experiment.fit(recipe, report, to_serve=True)
+        second_fit = SecondFit.check(tested.model, second.model, experiment.everything.validation)
+    return Evidence(
+        split=split,
+        buyers=buyers,
+        spec=run.spec,
+        tested=tested,
+        second=second,
+        second_fit=second_fit,
+        trials=trials,
+        slices=slices,
+        importances=importances,
+        leaks=leaks,
+        reasons=objections(slices[EVERYONE], leaks, recipe),
+        champion=champion.number,
+        champion_is_rule=champion.is_rule,
+        new_attributes=added,
+    )

@@ -36,7 +36,7 @@ def stale_after_ingesting(shop):
     """The days of March whose examples the delivery makes stale, and the warnings."""
     with shop.run() as run:
         ingest_attributes(run, DAYS[:2])
-        with run.transaction() as transaction, transaction.rebuilding(READER, run.site, DAYS[:2], DAYS) as stale:
+        with run.transaction() as transaction, transaction.rebuilding(READER, run.site, DAYS[:2], stored=DAYS) as stale:
             return [one.day for one in stale], run.record.warnings
 
 

@@ -29,9 +29,9 @@ def built(*tables, on=None):
     return state
 
 
-def stale(table, state, on=None, days=DAYS):
+def stale(table, state, on=None, days=DAYS, parameters=None):
     on = on or site()
-    return [one.day for one in stale_days(table, on, state, signatures(table, on, days))]
+    return [one.day for one in stale_days(table, on, state, signatures(table, on, days, parameters))]
 
 
 @pytest.mark.parametrize(
@@ -86,9 +86,9 @@ def test_a_new_version_or_any_edit_of_the_feature_code_makes_every_day_stale(tmp
 
 def test_a_days_own_parameter_makes_that_day_stale():
     state = State()
-    state.mark_built(SESSIONS, signatures(SESSIONS, site(), dict.fromkeys(DAYS, 1.0)))
+    state.mark_built(SESSIONS, signatures(SESSIONS, site(), DAYS, dict.fromkeys(DAYS, 1.0)))
 
-    assert stale(SESSIONS, state, days=dict.fromkeys(DAYS, 1.0) | {day("03-05"): 0.5}) == [5]
+    assert stale(SESSIONS, state, parameters=dict.fromkeys(DAYS, 1.0) | {day("03-05"): 0.5}) == [5]
 
 
 @given(st.lists(st.sampled_from(DAYS), max_size=3), st.sampled_from(DAYS))

@@ -57,7 +57,8 @@ def refresh_entries(
     # Nobody can have been treated before their list was used. `since` says when that was, for lists used otherwise.
     firsts = None if run.site.monitor.since else record.first_exports
     used = {n: firsts is None or sorted(name for name, first in firsts.items() if first <= n) for n in nights}
-    with transaction.rebuilding(ENTRIES, run.site, {night: (suppressed, used[night]) for night in nights}) as stale:
+    parameters = {night: (suppressed, used[night]) for night in nights}
+    with transaction.rebuilding(ENTRIES, run.site, nights, parameters) as stale:
         if not stale:
             return
         settled, anew = [n for n in nights if n < stale[0]], [n for n in nights if n >= stale[0]]
@@ -79,7 +80,8 @@ def count_lifts(
     window, name = run.site.monitor.lift_days, f"{run.named('_lift')}.json"
     known = run.warehouse.record(name, _LiftTotals).totals
     days_to_buy = {night: min((day - night).days, window) for night in entered}
-    with transaction.rebuilding(LIFT_TOTALS.of_outcome(run.outcome), run.site, days_to_buy, stored=known) as stale:
+    dataset = LIFT_TOTALS.of_outcome(run.outcome)
+    with transaction.rebuilding(dataset, run.site, entered, days_to_buy, stored=known) as stale:
         if stale:
             rows = transaction.read(run.spark, ENTRIES, days_around(stale, window, 0) & set(entered))
             ahead, lacking = days_around(stale, -1, window), purchase_totals(run).days_lacking_values()

@@ -24,7 +24,7 @@ def refresh_examples(run: Run, transaction: Transaction, target: Target, logged:
     """Stage the stale days of a target's examples, and drop those that are no longer `logged`. Return the former."""
     table, wanted = run.own(EXAMPLES[target]), _parameters(run, target, logged)
     transaction.drop(table, set(run.warehouse.days(table)) - set(wanted))
-    with transaction.rebuilding(table, run.site, wanted) as stale:
+    with transaction.rebuilding(table, run.site, wanted, wanted) as stale:
         if not stale:
             return []
         with run.stage(f"Building {target} examples") as report:

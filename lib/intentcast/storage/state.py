@@ -21,6 +21,9 @@ from intentcast.storage.declaration import Dataset, Input
 
 STATE = "_state.json"
 
+Parameters = Mapping[date, object] | None
+"""Whatever else shapes each day, such as the share of it that is sampled. It is compared as text."""
+
 
 class Build(NamedTuple):
     at: int
@@ -52,15 +55,14 @@ class State(BaseModel):
             self.built[name] = {day: build for day, build in built.items() if not UNDATED < day < kept_from}
 
 
-def signatures(dataset: Dataset, site: Site, days: Iterable[date]) -> dict[date, str]:
-    """Return the signature that each day would be built with. If `days` is a mapping, its values are parameters."""
+def signatures(dataset: Dataset, site: Site, days: Iterable[date], parameters: Parameters = None) -> dict[date, str]:
+    """Return the signature that each day would be built with."""
     settings = site.model_dump(mode="json")
     # An outcome that has left the settings has no section any more.
     settings["outcome"] = [settings["outcome"], settings["outcomes"].get(dataset.outcome)]
     values = [reduce(lambda table, key: table and table[key], path.split("."), settings) for path in dataset.settings]
     common = json.dumps([values, dataset.version, dataset.code and _source_digest(dataset.code)], sort_keys=True)
-    parameters = days if isinstance(days, Mapping) else dict.fromkeys(days)
-    return {day: sha256(f"{common} {own}".encode()).hexdigest()[:16] for day, own in parameters.items()}
+    return {day: sha256(f"{common} {parameters and parameters[day]}".encode()).hexdigest()[:16] for day in days}
 
 
 def stale_days(dataset: Dataset, site: Site, state: State, wanted: Mapping[date, str]) -> list[date]:

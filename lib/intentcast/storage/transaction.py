@@ -21,7 +21,7 @@ from intentcast.config.site import Site
 from intentcast.spark import literal_path, spark_schema
 from intentcast.storage.declaration import Dataset, Table
 from intentcast.storage.integrity import list_contents
-from intentcast.storage.state import STATE, State, signatures, stale_days
+from intentcast.storage.state import STATE, Parameters, State, signatures, stale_days
 from intentcast.storage.warehouse import EMPTY, Record, Warehouse, day_folder, read_folders, spark_uri
 
 STAGING = "_staging"
@@ -109,14 +109,18 @@ class Transaction:
 
     @contextmanager
     def rebuilding(
-        self, dataset: Dataset, site: Site, days: Iterable[date], stored: Container[date] | None = None
+        self,
+        dataset: Dataset,
+        site: Site,
+        days: Iterable[date],
+        parameters: Parameters = None,
+        stored: Container[date] | None = None,
     ) -> Iterator[list[date]]:
         """Yield those of `days` that are stale or missing, and record them as built when the block ends.
 
-        If `days` is a mapping, its values are parameters of each day, and a change in one makes that day stale.
         A dataset that is not a table gives the days that it has as `stored`.
         """
-        wanted = signatures(dataset, site, days)
+        wanted = signatures(dataset, site, days, parameters)
         if isinstance(dataset, Table):
             stored = {day for day in wanted if self.has(dataset, day)}
         missing = {day for day in wanted if day not in (stored or ())}

@@ -78,11 +78,6 @@ class Run:
         """The words that name a further outcome in a message."""
         return self.outcome and f" for {self.outcome}"
 
-    @property
-    def option(self) -> str:
-        """The option that names a further outcome in a suggested command."""
-        return self.outcome and f" --outcome {self.outcome}"
-
     def named(self, name: str) -> str:
         """Return the name with this outcome's suffix."""
         return f"{name}_{self.outcome}" if self.outcome else str(name)

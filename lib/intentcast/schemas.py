@@ -1,6 +1,6 @@
 """The columns of an event and of an example's features, which all layers share."""
 
-from datetime import date
+from datetime import date, timedelta
 from enum import StrEnum
 
 import pyarrow as pa
@@ -13,6 +13,12 @@ UNDATED = date(1970, 1, 1)
 
 INTERNAL_CHANNEL = "internal"
 """The channel of a step within a visit, such as a referral from the site's own domain."""
+
+RECEIPT = timedelta(seconds=60)
+"""The longest that a purchase event comes after its receipt page."""
+
+CUT_PAGE_VIEWS = (1, 2, 3, 5, 8, 13, 21)
+"""The page views after which a session gives a training example."""
 
 
 class Target(StrEnum):

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from scipy.special import expit
 
 from intentcast.config.load import load_site
+from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.store import FeatureStore
 from intentcast.models.bundle import Bundle, for_executors, open_bundle
 from intentcast.models.encoding import encode, padded
@@ -54,7 +55,7 @@ def measure(work, repeats):
         network = for_executors(Bundle.of(replace(blend, members=blend.members[:1], weights=[1], encoding=encoding)))
 
         store = FeatureStore(run, transaction, day)
-        night = transaction.checkpoint(store.examples(store.visitors(day), Target.VISITOR, [day]))
+        night = transaction.checkpoint(store.labelled({Target.VISITOR: CutSample({day: 1.0})}, [day]))
         copies = F.explode(F.sequence(F.lit(1), F.lit(-(-EXAMPLES // night.count()))))
         examples = transaction.checkpoint(night.withColumn("copy", copies).repartition(2))
         udf = mlflow.pyfunc.spark_udf(spark, save_padded(network, run.spec.max_steps, work / "pyfunc"), "double")

@@ -1,14 +1,14 @@
 from datetime import timedelta
 
-from pyspark.sql import functions as F
-
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.features.session_cuts import intent_cuts, whole_session_cuts
-from intentcast.features.visitor_cuts import labelled_days
-from intentcast.schemas import Target
-from intentcast.sessions.sessionize import number_sessions
-from tests.features.cutting import MARCH, SPEC, cuts, people_in
-from tests.rows import MEANING, activity_in, at, day, event, events, rows_of
+from intentcast.features.examples import through_kernel
+from intentcast.features.kernel.labelled import Funnel
+from intentcast.features.kernel.session_cuts import Sessions
+from intentcast.features.labels import labelled_days
+from intentcast.features.store import LABELLED
+from intentcast.schemas import UNDATED, Target
+from tests.features.cutting import MARCH, SPEC, examples, kernel_input
+from tests.rows import MEANING, at, day, event, events, rows_of
 
 
 def views(visitor, count):
@@ -18,7 +18,7 @@ def views(visitor, count):
 def test_a_session_is_cut_at_fixed_page_views_until_it_buys(spark):
     log = events(spark, [*views("browser", 22), *views("buyer", 8), event("buyer", "10:03:30", "purchase")])
 
-    assert set(rows_of(cuts(log, Target.SESSION, MARCH), "person_id", "page_view", "label")) == {
+    assert set(rows_of(examples(log, Target.SESSION, MARCH), "person_id", "page_view", "label")) == {
         *[("browser", nth, False) for nth in (1, 2, 3, 5, 8, 13, 21)],
         *[("buyer", nth, True) for nth in (1, 2, 3)],
     }
@@ -39,10 +39,14 @@ def test_a_receipt_page_is_no_cut_and_is_not_behind_intent(spark):
             *[event("cat", "10:00", page="/receipt"), event("cat", "10:00:00.001", "purchase")],
         ],
     )
-    intents = intent_cuts(number_sessions(activity_in(log), SPEC.gap, "UTC"), people_in(log), MARCH, SPEC)
+
+    def last_page_views(histories):
+        yield histories.identified(Sessions(histories).at_last_page_view()[0])
+
+    intents = through_kernel(kernel_input(log, MARCH), last_page_views, LABELLED, SPEC, UNDATED)
 
     expected = [(who, at("10:00")) for who in ("ann", "bob", "late tag", "named", "tag first")]
-    assert rows_of(cuts(log, Target.SESSION, MARCH), "person_id", "cut") == expected
+    assert rows_of(examples(log, Target.SESSION, MARCH), "person_id", "cut") == expected
     assert rows_of(intents, "person_id", "cut") == expected
 
 
@@ -58,18 +62,17 @@ def test_a_whole_session_is_cut_at_its_end_or_before_its_funnel(spark):
         ],
     )
 
-    def cut(in_funnel):
-        numbered = number_sessions(activity_in(log), SPEC.gap, "UTC")
-        found = whole_session_cuts(numbered, people_in(log), MARCH, MARCH, SPEC, in_funnel)
+    def cut(funnel):
+        found = examples(log, Target.SESSION, MARCH, funnel=funnel)
         return {who: (f"{time:%H:%M}", label) for who, time, label in rows_of(found, "person_id", "cut", "label")}
 
-    assert cut(F.col("page") == "/basket") == {
+    assert cut(Funnel(pages=("/basket",))) == {
         "browser": ("10:05", False),
         "leaver": ("10:00", False),
         "buyer": ("10:00", True),
         "one click": ("10:00", True),
     }
-    assert cut(None) == {
+    assert cut(Funnel()) == {
         "browser": ("10:05", False),
         "leaver": ("10:02", False),
         "buyer": ("10:01", True),
@@ -81,7 +84,7 @@ def test_a_whole_session_is_cut_at_its_end_or_before_its_funnel(spark):
 def test_a_session_that_may_go_on_in_a_missing_day_has_no_label(spark):
     log = events(spark, [event("early", "23:29"), event("late", "23:31")])
 
-    found = cuts(log, Target.SESSION, MARCH, logged=[day("03-01")])
+    found = examples(log, Target.SESSION, MARCH, logged=[day("03-01")])
 
     assert rows_of(found, "person_id", "label") == [("early", False), ("late", None)]
 
@@ -89,7 +92,7 @@ def test_a_session_that_may_go_on_in_a_missing_day_has_no_label(spark):
 def test_a_visitor_is_cut_for_28_days_and_labelled_by_the_next_seven(spark):
     log = events(spark, [event("ann", "03-01 10:00"), event("ann", "03-09 10:00", "purchase"), event("bob", "10:00")])
 
-    found = rows_of(cuts(log, Target.VISITOR, MARCH), "person_id", "day", "active", "label")
+    found = rows_of(examples(log, Target.VISITOR, MARCH), "person_id", "day", "active", "label")
 
     assert sorted(on for who, on, _, _ in found if who == "bob") == MARCH[:28]
     assert sorted(on for who, on, _, label in found if who == "ann" and label) == MARCH[1:8]
@@ -118,7 +121,7 @@ def test_a_purchase_labels_every_device_linked_to_its_buyer_by_then_and_a_repeat
         ],
     )
 
-    found = rows_of(cuts(log, Target.VISITOR, [day("03-01")]), "person_id", "label")
+    found = rows_of(examples(log, Target.VISITOR, [day("03-01")]), "person_id", "label")
 
     assert dict(found) == {
         **dict.fromkeys(["ann phone", "bob phone", "eve phone"], True),
@@ -129,7 +132,7 @@ def test_a_purchase_labels_every_device_linked_to_its_buyer_by_then_and_a_repeat
 def test_a_day_ends_at_the_sites_midnight(spark):
     log = events(spark, [event("ann", "03-30 12:00", zone="Europe/Berlin")])
 
-    found = cuts(log, Target.VISITOR, [day("03-30")], FeatureSpec(MEANING, zone="Europe/Berlin"))
+    found = examples(log, Target.VISITOR, [day("03-30")], FeatureSpec(MEANING, zone="Europe/Berlin"))
 
     assert rows_of(found, "cut") == [(at("03-30 21:59:59.999999"),)]
 

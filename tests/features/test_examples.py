@@ -4,13 +4,16 @@ from datetime import timedelta
 
 import pyarrow as pa
 import pytest
+from pyspark.sql import functions as F
 
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.attributes import with_attributes
-from intentcast.features.session_cuts import AT_ONCE
-from intentcast.purchases.deduplicate import RECEIPT
-from intentcast.schemas import FEATURES, TIME, Target
-from tests.features.cutting import MARCH, examples
+from intentcast.features.kernel.clock import micros_of
+from intentcast.features.kernel.session_cuts import AT_ONCE
+from intentcast.features.labels import with_labels
+from intentcast.identity.owners import with_owners
+from intentcast.schemas import FEATURES, RECEIPT, TIME, Target
+from tests.features.cutting import MARCH, SPEC, examples, kernel_input
 from tests.rows import MEANING, at, day, event, events, rows_of
 
 
@@ -142,3 +145,39 @@ def test_a_cut_gets_the_customer_row_that_was_valid_then_and_a_bare_date_counts_
     found = with_attributes(spark.createDataFrame(cuts), spark.createDataFrame(customers), "UTC").orderBy("cut")
 
     assert [row.attributes for row in found.collect()] == [[], ["tier=new"], ["age=34", "tier=gold"], []]
+
+
+def test_an_example_has_the_attributes_of_the_user_that_its_device_was_linked_to_at_the_cut(spark):
+    schema = pa.schema({"user_id": pa.string(), "valid_from": TIME, "attributes": pa.map_(pa.string(), pa.string())})
+    customers = pa.table([["ann"] * 2, [None, at("03-03 00:00")], [{"tier": "new"}, {"tier": "gold"}]], schema)
+    logins = {"03-01": None, "03-02": "ann", "03-03": None, "03-04": None, "03-05": "bob"}
+    log = events(spark, [event("phone", f"{on} 10:00", user_id=user) for on, user in logins.items()])
+
+    found = examples(log, Target.SESSION, MARCH, customers=spark.createDataFrame(customers)).orderBy("cut").collect()
+
+    assert [row.attributes for row in found] == [[], ["tier=new"], ["tier=new"], ["tier=gold"], []]
+    assert [row.page_views for row in found] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("target", Target)
+def test_a_days_examples_are_the_same_whatever_period_they_are_built_with(spark, target):
+    dice, one_day = random.Random(4), day("03-03")
+    log = events(spark, [row for group in range(60) for row in random_events(dice, group, at("08:00"), 80)])
+    period = micros_of(at("03-03 00:00")), micros_of(at("03-05 00:00")) - 1
+
+    together = examples(log, target, MARCH[:6]).where(F.col("day") == one_day)
+    alone = examples(log, target, [one_day], period=period)
+
+    assert rows_of(alone, "*") == rows_of(together, "*") != []
+
+
+def test_published_scores_get_the_same_labels_as_training_examples(spark):
+    dice = random.Random(5)
+    log = events(spark, [row for group in range(100) for row in random_events(dice, group, at("08:00"), 60)])
+    trained, given = examples(log, Target.VISITOR, MARCH[:3]).localCheckpoint(), kernel_input(log, MARCH)
+
+    published = with_labels(with_owners(trained.select("person_id", "day"), given.people, "UTC"), given.purchases, SPEC)
+
+    columns = ("person_id", "day", "label", "label_known_on")
+    assert rows_of(published, *columns) == rows_of(trained, *columns)
+    assert {row[0] for row in rows_of(trained, "label")} == {True, False}

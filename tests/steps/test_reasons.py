@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from scipy.special import logit
 
 from intentcast.features.examples import build_examples
-from intentcast.features.session_cuts import intent_cuts
+from intentcast.features.kernel.session_cuts import intent_cuts
 from intentcast.features.store import FeatureStore, logs_begin
 from intentcast.models.bundle import open_bundle
 from intentcast.registry.access import registry_of

@@ -9,7 +9,7 @@ from scipy.special import expit
 from intentcast.config.recipe import Recipe
 from intentcast.evaluation.evaluate import evaluate
 from intentcast.evaluation.gate import objections
-from intentcast.features.sampling import CutSample
+from intentcast.features.kernel.sampling import CutSample
 from intentcast.models.bundle import Bundle
 from intentcast.models.feed import Feed
 from intentcast.scoring.score import score

@@ -3,8 +3,7 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.features.session_cuts import CUT_PAGE_VIEWS
-from intentcast.schemas import Target
+from intentcast.schemas import CUT_PAGE_VIEWS, Target
 from intentcast.spark import value_in
 
 EVERYONE, ACTIVE = "everyone", "active on the day"

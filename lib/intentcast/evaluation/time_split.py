@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.site import Gate
-from intentcast.features.visitor_cuts import labelled_days
+from intentcast.features.labels import labelled_days
 from intentcast.schemas import Target
 
 

@@ -17,6 +17,7 @@ from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.sources.customers import CUSTOMER, read_customers
 from intentcast.sources.files import list_files
+from intentcast.sources.reading.times import at_latest
 from intentcast.spark import day_of
 from intentcast.storage.tables import ATTRIBUTES, DATED_ATTRIBUTES, LOGINS, SEGMENTS
 from intentcast.storage.transaction import Transaction
@@ -112,7 +113,8 @@ def _ingest(run: Run, transaction: Transaction, day: date) -> _Deliveries:
         digests = {name: {on: sums[name] for on, sums in checksums.items()} for name in names}
         differing = {on for name in names for on, _ in digests[name].items() ^ before[name].items()}
         transaction.mark_changed(ATTRIBUTES, differing)
-        transaction.write(DATED_ATTRIBUTES, [UNDATED], customers.withColumn("day", F.lit(UNDATED)))
+        columns = {"valid_from": at_latest(F.col("valid_from"), run.spec.zone), "day": F.lit(UNDATED)}
+        transaction.write(DATED_ATTRIBUTES, [UNDATED], customers.withColumns(columns))
         record.attributes.clear()
     else:
         day = max(day, record.last_day())

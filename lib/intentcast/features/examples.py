@@ -1,95 +1,166 @@
-"""Brings each cut and its person's events to the same task, where the kernel computes its features.
+"""Brings all rows of each history to one task in a single shuffle, and runs the kernel on them there.
 
-Both targets use this, in training and at night. A history is the events of one set of `owners`. A device that has been
-linked to different devices at different times is in several histories.
+A history is one device by itself, or one person's devices between two changes of their links. A device's rows go to
+every history that it belongs to in the period, and each cut is kept only by the history that held at its time.
 """
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
-from functools import partial
+from functools import partial, reduce
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
 
-from intentcast.config.event_mapping import EventMapping
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.features.attributes import with_attributes
-from intentcast.features.kernel.events import CONTEXT, EVENT_COLUMNS
-from intentcast.features.kernel.features import COMPUTED
-from intentcast.features.kernel.stream import AddedColumns, example_batches
-from intentcast.schemas import UNDATED, Target
-from intentcast.sources.event_types import is_cart, is_page_view, is_ping
-from intentcast.sources.owner import event_owner
-from intentcast.spark import conformed, spark_schema
-from intentcast.storage.tables import EXAMPLES
+from intentcast.features.attributes import attribute_lists
+from intentcast.features.kernel.clock import FOREVER
+from intentcast.features.kernel.rows import CONTEXT, ROW, Kind
+from intentcast.features.kernel.sampling import DRAWS
+from intentcast.features.kernel.stream import Work, run_kernel
+from intentcast.sources.owner import event_owner, user_owner
+from intentcast.spark import spark_schema
 
-_LONGEST_NAME = 200
+_KEYS = ("bucket", "history")
 
 
-def build_examples(
-    cuts: DataFrame,
-    activity: DataFrame,
-    target: Target,
-    spec: FeatureSpec,
-    customers: DataFrame | None = None,
-    logs_begin: date = UNDATED,
-    checkpoint: Callable[[DataFrame], DataFrame] = lambda rows: rows,
-    added: AddedColumns | None = None,
+@dataclass(frozen=True)
+class KernelInput:
+    period: tuple[int, int]
+    """The first and the last instant at which there may be a cut, in microseconds."""
+    activity: DataFrame
+    """The rows of `purchases.activity` for the cuts' look-backs, with a boolean `hidden`."""
+    sessions: DataFrame | None = None
+    """The rows of `sessions` that are to be cut."""
+    purchases: DataFrame | None = None
+    """The rows of `owners.by_owner` for the purchases that label the cuts."""
+    people: DataFrame | None = None
+    """The rows of `links.people`, unless nobody has logged in."""
+    customers: DataFrame | None = None
+    share: float = 1.0
+    """The largest share of people that any day samples. Others' rows are dropped, unless they are linked or bought."""
+
+
+def through_kernel(
+    given: KernelInput, work: Work, output: pa.Schema, spec: FeatureSpec, logs_begin: date, tasks: int | None = None
 ) -> DataFrame:
-    """Return the columns of `EXAMPLES`, `day`, and any `added` columns, which are computed in the same pass.
+    """Return what `work` gives for all histories, with the columns of `output`. Spark chooses `tasks` by default."""
+    rows = _in_histories(given)
+    if given.people is not None:
+        rows = _stacked([rows, *_identity_rows(given, _links(given), spec)])
+    rows = rows.select(*(F.col(name) if name in rows.columns else F.lit(None).alias(name) for name in ROW.names))
+    rows = rows.to(spark_schema(ROW))
+    # Spark sorts fastest by a single number. The second, independent hash tells apart any histories that share it.
+    shuffled = rows.repartition(tasks, "bucket") if tasks else rows.repartition("bucket")
+    kernel = partial(run_kernel, work, output, spec, logs_begin)
+    return shuffled.sortWithinPartitions("bucket").mapInArrow(kernel, spark_schema(output))
 
-    `activity` has the rows of `purchases.activity` for the cuts' look-backs.
-    """
-    # Spark sorts fastest by a single number. A second, independent hash tells apart any histories that share it.
-    keys = {name: F.xxhash64(F.lit(name), "owners") for name in ("bucket", "history")}
-    members = cuts.select("owners").distinct().withColumns(keys).select(*keys, F.explode("owners").alias("owner"))
-    # Spark broadcasts a small table without first shuffling the events only if it knows the table's size beforehand.
-    events = _kernel_events(activity, spec.mapping).join(checkpoint(members), "owner", "inner").drop("owner")
 
-    cuts = _with_carried(cuts, target, spec, customers, logs_begin)
-    kernel_cuts = cuts.withColumns(keys).select(*keys, _kernel_cut(target).alias("cut"))
-    rows = events.unionByName(kernel_cuts, allowMissingColumns=True)
+def _owned_rows(given: KernelInput) -> DataFrame:
+    """Return the events, sessions and purchases, each with its `owner`."""
+    same = (
+        "tie_break",
+        "event",
+        "category",
+        "visitor_id",
+        "given_session",
+        "offline",
+        *CONTEXT,
+        "is_purchase",
+        "hidden",
+    )
+    events = {name: F.col(name) for name in same} | {"page": F.coalesce("page", "item"), "owner": event_owner()}
+    parts = [_rows(given.activity, Kind.EVENT, "time", "day", events)]
+    if given.sessions is not None:
+        columns = {name: F.col(name) for name in ("visitor_id", "given_session")}
+        columns |= {"owner": F.col("visitor_id"), "name": F.col("session_id"), "until": F.unix_micros("ended_at")}
+        parts.append(_rows(given.sessions, Kind.SESSION, "started_at", "day", columns))
+    if given.purchases is not None:
+        parts.append(_rows(given.purchases, Kind.OUTCOME, "bought_at", "bought_on", {"owner": F.col("owner")}))
+    return _stacked(parts)
 
-    added = dict(added or {})
-    computed = pa.schema([*COMPUTED, *dict.fromkeys(added, pa.float64()).items()])
-    schema = StructType([*cuts.select("carried.*").schema, *spark_schema(computed)]).toNullable()
-    return (
-        rows.repartition("bucket")
-        .sortWithinPartitions("bucket")
-        .mapInArrow(partial(example_batches, target, spec, added), schema)
-        .select("day", *EXAMPLES[target].columns.names, *added)
+
+def _in_histories(given: KernelInput) -> DataFrame:
+    """Return the owned rows, once for each history of their owner, with its keys."""
+    rows, alone = _owned_rows(given), _keys("owner")
+    is_drawn = F.pmod(alone["history"], F.lit(DRAWS)) / DRAWS < given.share
+    if given.share < 1 and given.purchases is not None:
+        buyers = given.purchases.select("owner", F.lit(True).alias("has_bought")).distinct()
+        rows, is_drawn = rows.join(buyers, "owner", "left"), is_drawn | F.col("has_bought").isNotNull()
+    if given.people is None:
+        return (rows.where(is_drawn) if given.share < 1 else rows).withColumns(alone)
+
+    # A person owns their devices' rows, and the orders that are known only by their user id.
+    owners = F.array_compact(F.array("linked_device", F.when(_names_the_person(), user_owner(F.col("user_id")))))
+    memberships = (
+        _links(given)
+        .withColumn("owner", F.explode(owners))
+        .groupBy("owner")
+        .agg(F.collect_list(_struct(_keys("user_id", "since"))).alias("shared"), _always_linked(given).alias("linked"))
+    )
+    # A device that is linked throughout the period is never cut by itself.
+    own = F.when(~F.coalesce("linked", F.lit(False)) & is_drawn, _struct(alone))
+    keys = F.array_compact(F.array_append(F.coalesce("shared", F.array()), own))
+    return rows.join(memberships, "owner", "left").select("*", F.inline(keys))
+
+
+def _identity_rows(given: KernelInput, links: DataFrame, spec: FeatureSpec) -> list[DataFrame]:
+    """Return the rows that say whose each history is, and when, and that person's customer attributes."""
+    people = links.where(_names_the_person()).withColumns(_keys("user_id", "since"))
+    owners = F.array_append("devices", user_owner(F.col("user_id")))
+    person = {"name": F.col("person_id"), "user_id": F.col("user_id"), "texts": owners}
+    lent = links.groupBy("linked_device").agg(F.min("micros").alias("micros"), F.max("until").alias("until"))
+    found = [
+        people.select(*_KEYS, _kind(Kind.PERSON), "micros", "until", *_aliased(person)),
+        lent.select(*_aliased(_keys("linked_device")), _kind(Kind.PERSON), "micros", "until"),
+    ]
+    if given.customers is not None:
+        versions = attribute_lists(given.customers, spec.zone).join(people.select("user_id", *_KEYS), "user_id")
+        valid_from = F.coalesce(F.unix_micros("valid_from"), F.lit(-FOREVER)).alias("micros")
+        found.append(versions.select(*_KEYS, _kind(Kind.ATTRIBUTES), valid_from, F.col("attributes").alias("texts")))
+    return found
+
+
+def _links(given: KernelInput) -> DataFrame:
+    """Return the rows of `people` that hold at some time in the period, from `micros` to `until`."""
+    assert given.people is not None
+    first, last = given.period
+    times = {"micros": F.unix_micros("since"), "until": F.coalesce(F.unix_micros("until"), F.lit(FOREVER))}
+    return given.people.withColumns(times).where((F.col("micros") <= last) & (F.col("until") > first))
+
+
+def _always_linked(given: KernelInput) -> Column:
+    """A device is linked once, for one unbroken span of time."""
+    return (F.min("micros") <= given.period[0]) & (F.max("until") > given.period[1])
+
+
+def _names_the_person() -> Column:
+    """This is true for exactly one of each person's devices."""
+    return F.col("linked_device") == F.col("person_id")
+
+
+def _rows(rows: DataFrame, kind: Kind, time: str, day: str, columns: Mapping[str, Column]) -> DataFrame:
+    return rows.select(
+        _kind(kind), F.unix_micros(time).alias("micros"), F.unix_date(day).alias("day"), *_aliased(columns)
     )
 
 
-def _with_carried(
-    cuts: DataFrame, target: Target, spec: FeatureSpec, customers: DataFrame | None, logs_begin: date
-) -> DataFrame:
-    """Add the struct `carried`, of `day` and the columns of an example that do not depend on events."""
-    columns = pa.schema(field for field in EXAMPLES[target].columns if field.name not in COMPUTED.names)
-    given = {name: F.col(name) for name in columns.names if name in cuts.columns} | {
-        "attributes": F.array() if customers is None else F.col("attributes"),
-        "clock": F.unix_seconds(F.from_utc_timestamp("cut", spec.zone)),
-        "history_days": F.least(F.datediff("day", F.lit(logs_begin)) + 1, F.lit(spec.lookback_days)),
-    }
-    if customers is not None:
-        cuts = with_attributes(cuts, customers, spec.zone)
-    return cuts.withColumn("carried", F.struct("day", *conformed(columns, given)))
+def _keys(*columns: str) -> dict[str, Column]:
+    return {name: F.xxhash64(F.lit(name), *columns) for name in _KEYS}
 
 
-def _kernel_events(activity: DataFrame, mapping: EventMapping) -> DataFrame:
-    names = {name: F.col(name) for name in ("event", "category", *CONTEXT)} | {"page": F.coalesce("page", "item")}
-    columns = {name: F.substring(text, 1, _LONGEST_NAME) for name, text in names.items()}
-    columns |= {name: F.col(name) for name in ("tie_break", "visitor_id", "given_session", "is_purchase")}
-    columns |= {"micros": F.unix_micros("time"), "day": F.unix_date("day")}
-    columns |= {"is_view": is_page_view(mapping), "is_cart": is_cart(mapping), "is_ping": is_ping(mapping)}
-    return activity.select(event_owner().alias("owner"), *conformed(EVENT_COLUMNS, columns))
+def _kind(kind: Kind) -> Column:
+    return F.lit(kind.value).cast("byte").alias("kind")
 
 
-def _kernel_cut(target: Target) -> Column:
-    fields = {"micros": F.unix_micros("cut"), "day": F.unix_date("day"), "logged_in": F.col("linked_user").isNotNull()}
-    if target is Target.SESSION:
-        fields |= {name: F.col(name) for name in ("visitor_id", "given_session")}
-        fields["started_micros"] = F.unix_micros("started_at")
-    return F.struct("carried", *(column.alias(name) for name, column in fields.items()))
+def _aliased(columns: Mapping[str, Column]) -> list[Column]:
+    return [column.alias(name) for name, column in columns.items()]
+
+
+def _struct(columns: Mapping[str, Column]) -> Column:
+    return F.struct(*_aliased(columns))
+
+
+def _stacked(parts: list[DataFrame]) -> DataFrame:
+    return reduce(lambda rows, more: rows.unionByName(more, allowMissingColumns=True), parts)

@@ -1,13 +1,12 @@
 """Keeps the tables of training examples up to date."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from datetime import date, timedelta
 
-from pyspark.sql import functions as F
-
-from intentcast.features.sampling import CutSample
+from intentcast.features.kernel.sampling import CutSample
+from intentcast.features.labels import labelled_days
 from intentcast.features.store import FeatureStore, logs_begin
-from intentcast.features.visitor_cuts import labelled_days
 from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.storage.manifest import DayCounts
@@ -20,24 +19,41 @@ _DAYS_A_JOB = 90
 _EVENTS_A_PURCHASE = 50
 
 
-def refresh_examples(run: Run, transaction: Transaction, target: Target, logged: list[date]) -> list[date]:
-    """Stage the stale days of a target's examples, and drop those that are no longer `logged`. Return the former."""
-    table, wanted = run.own(EXAMPLES[target]), _parameters(run, target, logged)
-    transaction.drop(table, set(run.warehouse.days(table)) - set(wanted))
-    with transaction.rebuilding(table, run.site, wanted, wanted) as stale:
-        if not stale:
-            return []
-        with run.stage(f"Building {target} examples") as report:
-            store = FeatureStore(run, transaction, logged[-1])
-            for start in range(0, len(stale), _DAYS_A_JOB):
-                days = stale[start : start + _DAYS_A_JOB]
-                report(f"{days[0]} to {days[-1]}")
-                if target is Target.VISITOR:
-                    cuts = store.labelled_visitors(days, sample_of(run, days))
-                else:
-                    cuts = store.labelled_sessions(days, logged, sample_of(run, days))
-                transaction.write(table, days, store.examples(cuts, target, days).hint("rebalance", F.col("day")))
+def refresh_examples(
+    run: Run, transaction: Transaction, targets: Iterable[Target], logged: list[date]
+) -> dict[Target, list[date]]:
+    """Stage the stale days of the targets' examples, and drop those that are no longer `logged`. Return the former."""
+    with ExitStack() as stack:
+        stale = {}
+        for target in targets:
+            table, wanted = run.own(EXAMPLES[target]), _parameters(run, target, logged)
+            transaction.drop(table, set(run.warehouse.days(table)) - set(wanted))
+            stale[target] = stack.enter_context(transaction.rebuilding(table, run.site, wanted, wanted))
+        if any(stale.values()):
+            with run.stage("Building the examples") as report:
+                _build(run, transaction, stale, logged, report)
     return stale
+
+
+def _build(
+    run: Run,
+    transaction: Transaction,
+    stale: dict[Target, list[date]],
+    logged: list[date],
+    report: Callable[[str], None],
+) -> None:
+    store, all_days = (
+        FeatureStore(run, transaction, logged[-1]),
+        sorted({day for days in stale.values() for day in days}),
+    )
+    for start in range(0, len(all_days), _DAYS_A_JOB):
+        job = all_days[start : start + _DAYS_A_JOB]
+        report(f"{job[0]} to {job[-1]}")
+        days = {target: some for target, own in stale.items() if (some := [day for day in own if day in job])}
+        examples = store.labelled({target: sample_of(run, some) for target, some in days.items()}, logged)
+        transaction.write_parts(
+            "target", {target: (run.own(EXAMPLES[target]), days[target]) for target in days}, examples
+        )
 
 
 def sample_of(run: Run, days: Iterable[date]) -> CutSample:
@@ -54,7 +70,7 @@ def sample_of(run: Run, days: Iterable[date]) -> CutSample:
 def _parameters(run: Run, target: Target, logged: list[date]) -> dict[date, tuple]:
     """Return the days that should have examples, each with what shapes them besides the table's declared inputs."""
     days = labelled_days(logged, run.spec) if target is Target.VISITOR else logged
-    shares, first, known = sample_of(run, days).shares, logs_begin(run, logged[-1]), set(logged)
+    shares, first, known = sample_of(run, days).shares, logs_begin(run.manifest(), logged[-1]), set(logged)
 
     def parameters(day: date) -> tuple:
         history_days = min((day - first).days + 1, run.spec.lookback_days)

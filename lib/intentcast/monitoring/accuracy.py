@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.evaluation.evaluate import evaluate
 from intentcast.evaluation.metrics import Estimate, Metrics, Slice
-from intentcast.features.visitor_cuts import labelled_days
+from intentcast.features.labels import labelled_days
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.night import Served
 

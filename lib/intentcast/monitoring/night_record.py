@@ -29,6 +29,6 @@ def _served(scores: Scores) -> Served:
         last_day=None if version.model == UNFITTED else version.last_day,
         tested_auc=version.auc,
         tested_auc_low=version.auc_low,
-        profile=profile(scores.examples[Target.VISITOR]),
+        profile=profile(scores.visitors),
         training_profile=Served.training_profile_in(scores.bundles[Target.VISITOR]),
     )

@@ -8,8 +8,8 @@ from pyspark.sql import functions as F
 from intentcast.activation.files import RECORD, Exports
 from intentcast.campaigns.tables import count_lifts, refresh_entries
 from intentcast.errors import UserError
+from intentcast.features.labels import with_labels
 from intentcast.features.store import FeatureStore
-from intentcast.features.visitor_cuts import with_labels
 from intentcast.identity.owners import with_owners
 from intentcast.ingest.feed_checks import logged_days
 from intentcast.monitoring.accuracy import LiveAccuracy, count_groups, live_accuracy, matured_nights

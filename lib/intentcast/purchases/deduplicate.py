@@ -10,12 +10,10 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from intentcast.config.event_mapping import EventMapping
+from intentcast.schemas import RECEIPT
 from intentcast.sources.event_types import is_order, is_page_view, is_purchase
 from intentcast.sources.owner import event_owner
 from intentcast.sources.pages import is_among_pages
-
-RECEIPT = timedelta(seconds=60)
-"""The longest that a purchase event comes after its receipt page."""
 
 _MOMENT = timedelta(seconds=10)
 """The longest between two rows that are lines of one copy."""

@@ -9,7 +9,7 @@ from intentcast.errors import UserError
 from intentcast.models.bundle import Bundle
 from intentcast.models.rule import RULE, UNFITTED, Rule
 from intentcast.registry.access import registry_of
-from intentcast.registry.registry import EXEMPT, LEAKS, PASSED, Version
+from intentcast.registry.registry import EXEMPT, LEAKS, PASSED, Registry, Version
 from intentcast.registry.store import TrackedRun
 from intentcast.run import Run
 from intentcast.schemas import Target
@@ -41,14 +41,30 @@ def has_recipe(version: Version, spec: FeatureSpec, recipe: Recipe) -> bool:
     return recipe_of(version) == recipe and not new_attributes(version, spec)
 
 
-def own_champion(run: Run, target: Target) -> Version | None:
+def own_champion(registry: Registry, target: Target) -> Version | None:
     """Return the champion, if any. Raise if it is a model that Intentcast did not register."""
-    champion = registry_of(run).champion(target)
+    champion = registry.champion(target)
     if champion and champion.is_foreign:
         raise UserError(
-            f"The {target} champion (version {champion.number} of {registry_of(run).name(target)}) was not "
+            f"The {target} champion (version {champion.number} of {registry.name(target)}) was not "
             "registered by Intentcast, which can score only with its own models.\n"
-            f"Move the alias back with `intentcast rollback --target {target}{run.option} --why ...`."
+            f"Move the alias back with `intentcast rollback --target {target}{registry.option} --why ...`."
+        )
+    return champion
+
+
+def usable_champion(registry: Registry, spec: FeatureSpec, target: Target) -> Version | None:
+    """Return the champion, if any. Raise if it must not score examples of this spec."""
+    champion = own_champion(registry, target)
+    if champion and not can_score(champion, spec):
+        raise UserError(
+            f"The {target} champion (version {champion.number}) was trained with other settings for the "
+            "outcome, events, sessions, features or customers.\nChange them back, or retrain with `intentcast run`."
+        )
+    if champion and champion.gate == LEAKS:
+        raise UserError(
+            f"The {target} champion (version {champion.number}) failed the leak check, and its alias was set by hand.\n"
+            f"Undo that with `intentcast rollback --target {target}{registry.option} --why ...`."
         )
     return champion
 
@@ -58,7 +74,7 @@ def register_rule(run: Run, target: Target, rule: Rule, last_day: date | None, b
 
     `bundle` is the rule with any further files that go with it.
     """
-    registry, champion = registry_of(run), own_champion(run, target)
+    registry, champion = registry_of(run), own_champion(registry_of(run), target)
     tags = {"model": RULE if last_day else UNFITTED, "gate": EXEMPT, "question": str(run.spec)}
     description = "The rule with its fixed coefficients. Its ranks count, and its probabilities do not."
     if last_day:
@@ -82,17 +98,7 @@ def serving_versions(run: Run, day: date) -> dict[str, dict[Target, Version]]:
 
 def serving(run: Run, target: Target, day: date) -> Version:
     """Return the champion or, if it has seen days after `day`, the latest accepted version that has not."""
-    champion = own_champion(run, target)
-    if champion and not can_score(champion, run.spec):
-        raise UserError(
-            f"The {target} champion (version {champion.number}) was trained with other settings for the "
-            "outcome, events, sessions, features or customers.\nChange them back, or retrain with `intentcast run`."
-        )
-    if champion and champion.gate == LEAKS:
-        raise UserError(
-            f"The {target} champion (version {champion.number}) failed the leak check, and its alias was set by hand.\n"
-            f"Undo that with `intentcast rollback --target {target}{run.option} --why ...`."
-        )
+    champion = usable_champion(registry_of(run), run.spec, target)
     if champion and champion.last_day <= day:
         return champion
 

@@ -28,7 +28,7 @@ def promote_if_due(run: Run, version: Version, challenged: Version) -> str:
     if is_fresher or champion.tested_until > version.tested_until:
         return f"Version {version.number} passed the gate. {stays}, since it has seen later days."
     if run.site.gate.promotion == "manual" or champion.number != challenged.number:
-        command = f"intentcast promote --target {target}{run.option} --version {version.number} --why ..."
+        command = f"intentcast promote --target {target}{registry.option} --version {version.number} --why ..."
         return f"Version {version.number} passed the gate. {stays} until someone runs: {command}"
     registry.promote(version, THE_GATE, "It passed the gate.")
     return f"Version {version.number} passed the gate, and is the {target} champion{run.suffix}."

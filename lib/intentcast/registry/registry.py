@@ -88,6 +88,11 @@ class Registry:
     def __init__(self, store: Store, warehouse_id: str, outcome: str = "") -> None:
         self.store, self._client, self._warehouse_id, self._outcome = store, store.client, warehouse_id, outcome
 
+    @property
+    def option(self) -> str:
+        """The option that names a further outcome in a suggested command."""
+        return self._outcome and f" --outcome {self._outcome}"
+
     def name(self, target: Target) -> str:
         return "-".join(filter(None, (self.store.name, self._outcome, target)))
 

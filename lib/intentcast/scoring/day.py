@@ -1,38 +1,48 @@
 """Scores one day's visitors and sessions, for every outcome."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from intentcast.features.session_cuts import intent_cuts
 from intentcast.features.store import FeatureStore
-from intentcast.models.bundle import Bundle
+from intentcast.models.bundle import Bundle, for_executors
 from intentcast.registry.access import registry_of
 from intentcast.registry.registry import Version
 from intentcast.run import Run
-from intentcast.schemas import FEATURES, Target
-from intentcast.scoring.score import scorer
+from intentcast.schemas import Target
+from intentcast.scoring.night_pass import SCORED, scored_examples
 from intentcast.sessions.sessionize import days_around
 from intentcast.storage.transaction import Transaction
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One outcome's scores. The examples keep their features, from which the members' reasons are found later."""
+    """One outcome's scores."""
 
     versions: Mapping[Target, Version]
     bundles: Mapping[Target, Bundle]
-    examples: Mapping[Target, DataFrame]
+    rows: DataFrame
+    """The columns of `SCORED`, for both targets."""
+
+    @property
+    def visitors(self) -> DataFrame:
+        return self.rows.where(F.col("target") == Target.VISITOR)
+
+    @property
+    def sessions(self) -> DataFrame:
+        """Their score is `intent`."""
+        names = {"intent": F.col("probability"), "started_at": F.timestamp_micros("started_micros")}
+        return self.rows.where(F.col("target") == Target.SESSION).withColumns(names)
 
 
 @dataclass(frozen=True)
 class ScoredDay:
     day: date
     store: FeatureStore
-    visitors: DataFrame
-    """The `visitor` cuts: everyone who was active in the look-back."""
     outcomes: dict[str, Scores]
     """By the outcome's name, with the main one first."""
 
@@ -46,35 +56,24 @@ class ScoredDay:
 
 
 def score_day(
-    run: Run,
-    transaction: Transaction,
-    day: date,
-    versions: Mapping[str, Mapping[Target, Version]],
-    report: Callable[[str], None],
+    run: Run, transaction: Transaction, day: date, versions: Mapping[str, Mapping[Target, Version]]
 ) -> ScoredDay:
-    """Compute features and run each outcome's `versions` on them, in one pass for each target."""
-    store = FeatureStore(run, transaction, day)
-    cuts = transaction.checkpoint(store.visitors(day))
-    outcomes = {}
+    """Compute features and run the `versions` on them, in one pass over the events for each outcome.
+
+    The models travel inside the task, so executors need no access to the registry, and all use the same version.
+    """
+    scored = ScoredDay(day, FeatureStore(run, transaction, day), {})
     for name, one in run.outcomes.items():
+        store = scored.store.of(one)
         bundles = {target: registry_of(one).bundle(version) for target, version in versions[name].items()}
-        report(f"Sessions{one.suffix}")
-        sessions = transaction.checkpoint(_score_sessions(one, store.of(one), day, bundles[Target.SESSION]))
-        report(f"Visitors{one.suffix}")
-        added = {"probability": scorer(bundles[Target.VISITOR])}
-        examples = store.of(one).examples(cuts, Target.VISITOR, [day], added=added)
-        visitors = transaction.checkpoint(examples.select("person_id", "active", *FEATURES.names, "probability"))
-        outcomes[name] = Scores(versions[name], bundles, {Target.SESSION: sessions, Target.VISITOR: visitors})
-    scored = ScoredDay(day, store, cuts, outcomes)
+        work = partial(scored_examples, day, {target: for_executors(bundle) for target, bundle in bundles.items()})
+        rows = store.through_kernel(store.kernel_input([day], _session_days(one, day)), work, SCORED)
+        scored.outcomes[name] = Scores(versions[name], bundles, transaction.checkpoint(rows))
     run.record.model_versions |= {name: version.number for name, version in scored.versions_by_name().items()}
     return scored
 
 
-def _score_sessions(run: Run, store: FeatureStore, day: date, bundle: Bundle) -> DataFrame:
-    """Score as many days as any segment asks about. A session with no page view before its purchase has no `intent`."""
+def _session_days(run: Run, day: date) -> set[date]:
+    """Return as many days as any segment of the run's outcome asks about."""
     asking = [one for one in run.site.all_segments.values() if one.by_intent and one.outcome == run.outcome_name]
-    days = days_around([day], max((one.intent_days for one in asking), default=1) - 1, 0)
-    cuts = intent_cuts(store.numbered(days), store.people, days, run.spec)
-    examples = store.examples(cuts, Target.SESSION, days, added={"intent": scorer(bundle)})
-    intents = examples.select("session_id", *FEATURES.names, "intent")
-    return store.sessions(days).drop("page_views").join(intents.hint("merge"), "session_id", "left")
+    return days_around([day], max((one.intent_days for one in asking), default=1) - 1, 0)

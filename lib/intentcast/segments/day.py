@@ -53,24 +53,29 @@ def segment_sizes(run: Run, day: date, chosen: Chosen, members: DataFrame) -> di
 
 
 def _known(run: Run, transaction: Transaction, scored: ScoredDay) -> Known:
-    day, store, segments, people = scored.day, scored.store, run.site.all_segments.values(), scored.visitors
+    day, store, segments = scored.day, scored.store, run.site.all_segments.values()
+    visitors = people = scored.outcomes[run.outcome_name].visitors
     for name, scores in scored.outcomes.items():
-        ranked = with_percentile(scores.examples[Target.VISITOR], "probability")
+        ranked = with_percentile(scores.visitors, "probability")
         columns = [F.col(column).alias(f"{column}_{name}") for column in ("probability", "percentile")]
         if name == run.outcome_name:
-            columns.append(F.filter("traits", lambda one: one.rlike("^(device|channel|logged_in)=")).alias("traits"))
-        people = people.join(ranked.select("person_id", *columns), "person_id", "inner")
+            traits = F.filter("traits", lambda one: one.rlike("^(device|channel|logged_in)=")).alias("traits")
+            people = ranked.select(
+                "person_id", "linked_user", "cut", "owners", "listed_devices", "seen_on", traits, *columns
+            )
+        else:
+            people = people.join(ranked.select("person_id", *columns), "person_id", "inner")
 
     recent = days_around([day], max(segment.days_back for segment in segments) - 1, 0)
     buyers = union([store.of(one).buyers(recent) for one in run.outcomes.values()]).dropDuplicates(["person_id"])
-    people = people.unionByName(buyers.join(scored.visitors, "person_id", "anti"), allowMissingColumns=True)
+    people = people.unionByName(buyers.join(visitors, "person_id", "anti"), allowMissingColumns=True)
     if attributes := sorted({name for segment in segments for name in segment.attributes}):
         customers = read_customers(run.spark, run.site, attributes, transaction.checkpoint)
         people = with_attributes(people, customers, run.spec.zone)
     return Known(
         day,
         people,
-        sessions={name: scores.examples[Target.SESSION] for name, scores in scored.outcomes.items()},
+        sessions={name: scores.sessions for name, scores in scored.outcomes.items()},
         purchases={name: store.of(one).purchases(recent) for name, one in run.outcomes.items()},
         events=store.events(days_around([day], run.spec.lookback_days - 1, 0)),
         listed=run.read(SEGMENTS, days_around([day], run.site.capped_days - 1, -1)),

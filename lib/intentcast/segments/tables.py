@@ -9,7 +9,7 @@ from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.scoring.day import ScoredDay
 from intentcast.scoring.facts import Asked
-from intentcast.scoring.reasons import with_reasons
+from intentcast.scoring.second_pass import explain
 from intentcast.segments.arms import split_of
 from intentcast.segments.day import members_of, segment_sizes
 from intentcast.segments.members import Chosen
@@ -24,13 +24,14 @@ def stage_scores(run: Run, transaction: Transaction, scored: ScoredDay, chosen: 
     """Stage every outcome's scores. A person's score is repeated for each of their devices."""
     for name, one in run.outcomes.items():
         scores = scored.outcomes[name]
-        sessions = scores.examples[Target.SESSION].where(F.col("day") == scored.day)
+        sessions = scores.sessions.where(F.col("day") == scored.day)
         number = F.lit(scores.versions[Target.SESSION].number)
         transaction.write(one.own(SESSION_SCORES), [scored.day], sessions.withColumn("model_version", number))
 
         version = scores.versions[Target.VISITOR]
         devices = chosen.people.where(F.col("seen_on").isNotNull()).withColumns(
             {
+                "day": F.lit(scored.day),
                 "visitor_id": F.explode("listed_devices"),
                 "model_version": F.lit(version.number),
                 "model": F.lit(version.model),
@@ -59,20 +60,17 @@ def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen
 def _with_reasons(run: Run, scored: ScoredDay, chosen: Chosen) -> DataFrame:
     """Use the session model for members who were chosen by a session's intent, and the visitor model for the rest."""
     segments, members, found = chosen.segments, members_of(run, scored, chosen), []
-    for name, scores in scored.outcomes.items():
-        for target, key in ((Target.VISITOR, "person_id"), (Target.SESSION, "session_id")):
-            kind = (name, "target", target is Target.SESSION)
-            if explained := [n for n, one in segments.items() if (one.outcome, one.use, one.by_intent) == kind]:
-                wanted = members.where(F.col("segment").isin(explained)).select(key)
-                asked = Asked(run.outcomes[name].spec, target, name, scored.day + timedelta(days=1))
-                reasons = with_reasons(
-                    scores.examples[target].join(wanted, key, "semi"), scores.bundles[target], asked, [key]
-                )
-                found.append(
-                    reasons.withColumn("segment", F.explode(F.lit(explained))).withColumnRenamed(key, "example")
-                )
-
     members = members.withColumn("example", F.coalesce("session_id", "person_id"))
+    for name, scores in scored.outcomes.items():
+        if explained := [n for n, one in segments.items() if (one.outcome, one.use) == (name, "target")]:
+            target = F.when(F.col("session_id").isNull(), Target.VISITOR).otherwise(Target.SESSION).alias("target")
+            wanted = members.where(F.col("segment").isin(explained)).select("example", target)
+            examples = scores.rows.withColumn("example", F.coalesce("session_id", "person_id"))
+            tomorrow = scored.day + timedelta(days=1)
+            asked = {one: Asked(run.outcomes[name].spec, one, name, tomorrow) for one in Target}
+            reasons = explain(examples, wanted, scores.bundles, asked)
+            found.append(reasons.withColumn("segment", F.explode(F.lit(explained))))
+
     if found:
         members = members.join(union(found), ["segment", "example"], "left")
     else:

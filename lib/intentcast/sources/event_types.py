@@ -12,6 +12,7 @@ ORDER = "order"
 """The event of a paid order in the orders file."""
 ORDER_CANCELLED, ORDER_REFUND = "order_cancelled", "order_refund"
 """The events of that file's cancellations and of its negative amounts."""
+ORDER_FILE_EVENTS = (ORDER, ORDER_CANCELLED, ORDER_REFUND)
 
 
 def _among(column: str, names: tuple[str, ...]) -> Column:
@@ -35,7 +36,7 @@ def is_order() -> Column:
 
 
 def is_from_orders_file() -> Column:
-    return F.col("offline") & _among("event", (ORDER, ORDER_CANCELLED, ORDER_REFUND))
+    return F.col("offline") & _among("event", ORDER_FILE_EVENTS)
 
 
 def is_refund(mapping: EventMapping) -> Column:

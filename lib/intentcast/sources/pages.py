@@ -5,7 +5,7 @@ The host goes, and so does the query, which holds addresses and tokens.
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 from urllib.parse import unquote
 
 from pyspark.sql import Column
@@ -39,11 +39,15 @@ def page_name(url: str) -> str:
     return page if path else f"/{page}"
 
 
-def is_among_pages(page: Column, patterns: Iterable[str]) -> Column:
+def is_among_pages(page: Column, patterns: Collection[str]) -> Column:
     """Whether a stored page is one of those that the settings name. In a pattern, `*` stands for anything."""
-    if choices := "|".join(_expression(page_name(pattern)) for pattern in patterns):
-        return F.coalesce(page.rlike(rf"(?s)^(?:{choices})\z"), F.lit(False))
-    return F.lit(False)
+    return F.coalesce(page.rlike(pages_pattern(patterns)), F.lit(False)) if patterns else F.lit(False)
+
+
+def pages_pattern(patterns: Collection[str]) -> str:
+    """Return a regular expression, for Java and for Arrow, that matches the stored pages that these patterns name."""
+    choices = "|".join(_expression(page_name(pattern)) for pattern in patterns)
+    return rf"(?s)^(?:{choices})\z"
 
 
 def _expression(pattern: str) -> str:

@@ -17,10 +17,10 @@ def features(run: Run, targets: Iterable[Target] = Target) -> FeaturesResult:
     catch_up(run)
     logged = usable_days(run)
     ingest_attributes(run, run.manifest().dated(logged[-1]))
-    result = FeaturesResult(built={}, examples={})
-    for target in targets:
-        table = run.own(EXAMPLES[target])
-        with run.transaction() as transaction:
-            result.built[table.name] = refresh_examples(run, transaction, target, logged)
-        result.examples[table.name] = run.warehouse.count_rows(table)
-    return run.deliver(result)
+    with run.transaction() as transaction:
+        built = {
+            run.own(EXAMPLES[target]): days
+            for target, days in refresh_examples(run, transaction, targets, logged).items()
+        }
+    rows = {table.name: run.warehouse.count_rows(table) for table in built}
+    return run.deliver(FeaturesResult({table.name: days for table, days in built.items()}, rows))

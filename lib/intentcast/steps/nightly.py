@@ -78,7 +78,7 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> NightResult:
     """
     versions = serving_versions(run, day)
     with run.stage(f"Scoring {day}") as report, run.transaction() as transaction:
-        scored = score_day(run, transaction, day, versions, report)
+        scored = score_day(run, transaction, day, versions)
         report("Segments")
         chosen = segment_day(run, transaction, scored)
         stage_scores(run, transaction, scored, chosen)

@@ -25,8 +25,8 @@ def preview(run: Run, day: date | None = None) -> PreviewResult:
             raise UserError(f"There is no model{one.suffix} yet.\nMake one with `intentcast train`.")
 
     versions = serving_versions(run, day)
-    with run.stage(f"Scoring {day}") as report, run.transaction() as transaction:
-        scored = score_day(run, transaction, day, versions, report)
+    with run.stage(f"Scoring {day}"), run.transaction() as transaction:
+        scored = score_day(run, transaction, day, versions)
         chosen = segment_day(run, transaction, scored)
         members = members_of(run, scored, chosen)
         sizes, shared = segment_sizes(run, day, chosen, members), overlaps(members)

@@ -57,7 +57,7 @@ def train(
     logged = usable_days(run, until)
     # A registry that cannot be used should stop the command before the long stages.
     for target in targets:
-        own_champion(run, target)
+        own_champion(registry_of(run), target)
     features(run, targets)
     counts = run.manifest().days
     if cartless := days_without_carts({day: counts[day] for day in logged}):
@@ -96,7 +96,7 @@ def _train_rule(run: Run, split: TimeSplit) -> TrainedModel:
 
 def _champion_to_beat(run: Run, split: TimeSplit) -> Version:
     """Return the champion, after bringing the rule up to date if that is what serves."""
-    champion = own_champion(run, split.target)
+    champion = own_champion(registry_of(run), split.target)
     is_outdated = champion is not None and champion.is_rule and champion.last_day < split.last_day
     if champion is None or is_outdated or not can_score(champion, run.spec):
         _train_rule(run, split)

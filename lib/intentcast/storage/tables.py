@@ -117,6 +117,7 @@ def _session_example_inputs(site: Site) -> list[Input]:
     return [
         Input(EVENTS, before, after),
         Input(PURCHASES, before, after),
+        Input(SESSIONS),
         Input(LOGINS, None, after),
         Input(ATTRIBUTES, None, after),
     ]

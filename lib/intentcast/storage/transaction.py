@@ -7,10 +7,11 @@ makes them. A run killed before the journal has changed nothing; after it, the n
 import json
 import os
 import shutil
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import pyarrow.parquet as pq
@@ -58,6 +59,13 @@ class Transaction:
         written = self.scratch()
         _declared(table, rows).write.partitionBy("day").parquet(spark_uri(written))
         self._stage(table, days, written, "")
+
+    def write_parts(self, column: str, parts: Mapping[Any, tuple[Table, Iterable[date]]], rows: DataFrame) -> None:
+        """`write` several tables that have the same columns in one pass. A row's value in `column` names its part."""
+        written, (first, _) = self.scratch(), next(iter(parts.values()))
+        _declared(first, rows, column).write.partitionBy("day", column).parquet(spark_uri(written))
+        for value, (table, days) in parts.items():
+            self._stage(table, days, written, f"{column}={value}")
 
     def write_empty(self, table: Table, days: Iterable[date]) -> None:
         """Make these days present but empty, without Spark."""

@@ -1,11 +1,16 @@
 """Reads a warehouse: Parquet at `<table>/day=YYYY-MM-DD/`, beside a few JSON records."""
 
+import operator
 import secrets
 from collections.abc import Iterable
 from datetime import date
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field, ValidationError
 from pyspark.sql import DataFrame, SparkSession
@@ -95,6 +100,22 @@ class Warehouse:
         """Those of `days` that the table has, or all of it."""
         folders = (self.root / day_folder(table, day) for day in sorted(self.days(table) if days is None else days))
         return read_folders(spark, table, [folder for folder in folders if folder.exists()])
+
+    def lookup(self, table: Table, days: Iterable[date] | None = None, **ids: pd.Series) -> pd.DataFrame:
+        """Return, without Spark, the rows that have any of the given values in any of the named columns."""
+        wanted = set(self.days_with_rows(table))
+        folders = [
+            self.root / day_folder(table, day) for day in (wanted if days is None else wanted.intersection(days))
+        ]
+        for folder in folders:
+            check_contents(folder)
+        files = [str(path) for folder in folders for path in folder.glob("*.parquet")]
+        day = pa.field("day", pa.date32())
+        rows = ds.dataset(
+            files, table.columns.append(day), "parquet", partitioning=ds.partitioning(pa.schema([day]), flavor="hive")
+        )
+        matches = (ds.field(name).isin(pa.array(values.dropna().unique(), pa.string())) for name, values in ids.items())
+        return rows.to_table(filter=reduce(operator.or_, matches)).to_pandas(types_mapper=pd.ArrowDtype)
 
     def record(self, name: str, kind: type[Record]) -> Record:
         """A JSON record, or an empty one where none has been written."""

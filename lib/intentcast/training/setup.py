@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from intentcast.config.recipe import Recipe
 from intentcast.evaluation.time_split import time_split_of
+from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.store import FeatureStore
 from intentcast.features.tables import sample_of
 from intentcast.run import Run
@@ -40,11 +41,9 @@ def set_up_experiment(
         all_stored = target is Target.SESSION and all(one == 1 for one in sample_of(run, split.test).shares.values())
         if all_stored or recipe.cut == "whole_session":
             return examples.where(split.is_test)
-        store = FeatureStore(run, transaction, split.last_day)
-        if target is Target.VISITOR:
-            cuts = store.labelled_visitors(split.test)
-        else:
-            cuts = store.labelled_sessions(split.test, logged).where(split.is_test)
-        return in_section(store.examples(cuts, target, split.test))
+        everyone = {target: CutSample(dict.fromkeys(split.test, 1.0))}
+        return in_section(
+            FeatureStore(run, transaction, split.last_day).labelled(everyone, logged).where(split.is_test)
+        )
 
     return Experiment(split, examples, test_examples, run.spec.mapping.views, transaction, run.site.fitting.command)

@@ -1,25 +1,27 @@
 import random
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.features.kernel import events as kernel_events
-from intentcast.features.kernel import features, stream
-from intentcast.features.kernel.events import EVENT_COLUMNS
-from intentcast.features.kernel.stream import example_batches
-from intentcast.schemas import Target
+from intentcast.features.kernel import features, rows, stream
+from intentcast.features.kernel.rows import ROW, Kind
+from intentcast.features.kernel.stream import run_kernel
+from intentcast.features.kernel.visitor_cuts import visitor_cuts
+from intentcast.schemas import FEATURES, UNDATED, Target
 from tests.features.kernel.reference import CONTEXT, features_of
 from tests.rows import MEANING
 
 SECOND, DAY = 1_000_000, 86_400_000_000
 START = 20_000 * DAY
-CUT = pa.struct(
-    {"micros": pa.int64(), "day": pa.int32(), "logged_in": pa.bool_(), "started_micros": pa.int64()}
-    | {"visitor_id": pa.string(), "given_session": pa.string(), "carried": pa.struct({"number": pa.int64()})}
+CUT = pa.schema(
+    {"history": pa.int32(), "micros": pa.int64(), "day": pa.int32(), "started_micros": pa.int64()}
+    | {"visitor_id": pa.string(), "given_session": pa.string(), "number": pa.int64()}
 )
-ROWS = pa.schema([("bucket", pa.int64()), ("history", pa.int64()), *EVENT_COLUMNS, ("cut", CUT)])
+FROM_EVENTS = pa.schema(field for field in FEATURES if field.name not in ("attributes", "clock", "history_days"))
 
 
 def random_history(dice, history):
@@ -30,10 +32,11 @@ def random_history(dice, history):
         micros += dice.choices([0, 1, 40 * SECOND, 1800 * SECOND, DAY, 7 * DAY], [20, 5, 40, 10, 3, 1])[0]
         name = dice.choice(names)
         events.append(
-            {"history": history, "micros": micros, "day": micros // DAY, "event": name}
+            {"history": history, "kind": Kind.EVENT, "micros": micros, "day": micros // DAY, "event": name}
             | {field: dice.choice([None, "é", "z", "internal"]) for field in ("tie_break", "category", *CONTEXT)}
             | {"page": dice.choice([None, *map(str, range(200))]), "given_session": dice.choice([None, None, "s"])}
             | {"visitor_id": None if name == "order" else dice.choice("aab")}
+            | {"offline": False, "hidden": False}
             | {f"is_{kind}": name == kind for kind in ("view", "cart", "ping")}
             | {"is_purchase": name == "order" or (name is None and dice.random() < 0.5)}
         )
@@ -41,7 +44,7 @@ def random_history(dice, history):
     for _ in range(6):
         at = dice.choice([START, *(event["micros"] for event in events)]) + dice.choice([-1, 0, 0, DAY, 7 * DAY])
         cuts.append(
-            {"history": history, "micros": at, "day": at // DAY, "logged_in": dice.random() < 0.5}
+            {"history": history, "micros": at, "day": at // DAY, "logged_in": history % 2 == 1}
             | {"visitor_id": dice.choice("ab"), "given_session": dice.choice([None, "s"])}
             | {"started_micros": at - dice.choice([0, 1800 * SECOND, 2 * DAY])}
         )
@@ -51,42 +54,52 @@ def random_history(dice, history):
 @pytest.mark.parametrize("target", Target)
 @pytest.mark.parametrize(("seed", "small"), [(0, False), (1, False), (2, True), (3, True)])
 def test_features_follow_the_manual_whatever_the_order_and_the_size_of_chunks(monkeypatch, target, seed, small):
-    dice, limit = random.Random(seed), 7 if small else 2000
-    spec = FeatureSpec(MEANING, lookback_days=dice.choice([9, 28]), max_steps=5 if small else 64)
+    dice, limit, mapping = random.Random(seed), 7 if small else 2000, replace(MEANING, pings=("ping",))
+    spec = FeatureSpec(mapping, lookback_days=dice.choice([9, 28]), max_steps=5 if small else 64)
     if small:
         monkeypatch.setattr(stream, "ROWS_A_CHUNK", 40)
         monkeypatch.setattr(features, "EVENTS_A_BATCH", 30)
-        monkeypatch.setattr(kernel_events, "MOST_EVENTS_A_DAY", limit)
-    rows, expected = [], []
+        monkeypatch.setattr(rows, "MOST_EVENTS_A_DAY", limit)
+    given, cuts_of, expected = [], {}, []
     for history in range(40):
-        events, cuts = random_history(dice, history)
-        for cut in cuts:
-            cut["carried"] = {"number": len(expected)}
+        events, cuts_of[history] = random_history(dice, history)
+        for cut in cuts_of[history]:
+            cut["number"] = len(expected)
             expected.append(features_of(cut, events, target, spec, limit))
-        rows += [row | {"bucket": history // 2} for row in (*events, *({"history": history, "cut": c} for c in cuts))]
-    dice.shuffle(rows)
-    rows.sort(key=lambda row: row["bucket"])
+        person = {"history": history, "kind": Kind.PERSON, "micros": 0, "until": 2 * START, "name": "a", "user_id": "u"}
+        given += [row | {"bucket": history // 2} for row in (*events, *[person] * (history % 2))]
+    dice.shuffle(given)
+    given.sort(key=lambda row: row["bucket"])
 
-    batches = example_batches(target, spec, {}, pa.Table.from_pylist(rows, ROWS).to_batches(17))
+    def work(histories):
+        cuts = [cut | {"history": place} for place, key in enumerate(histories.keys) for cut in cuts_of[key]]
+        return histories.examples(pa.Table.from_pylist(cuts, CUT), target)
+
+    output = FROM_EVENTS.append(CUT.field("number"))
+    batches = run_kernel(work, output, spec, UNDATED, pa.Table.from_pylist(given, ROW).to_batches(17))
 
     found = sorted(((row.pop("number"), row) for batch in batches for row in batch.to_pylist()), key=lambda x: x[0])
     assert found == [(number, row) for number, row in enumerate(expected) if row]
     assert 100 < len(found) < len(expected)
 
 
-def page_views(history, micros):
-    given = dict.fromkeys(["bucket", "history"], np.full(len(micros), history)) | {
+def page_views(history, micros, page="/"):
+    same = {"bucket": history, "history": history, "kind": 0, "event": "view", "visitor_id": "a", "page": page}
+    same |= dict.fromkeys(("offline", "is_purchase", "hidden"), False)
+    given = {name: pa.repeat(value, len(micros)) for name, value in same.items()} | {
         "micros": micros,
         "day": micros // DAY,
     }
-    given |= {name: pa.repeat(text, len(micros)) for name, text in {"event": "view", "visitor_id": "a"}.items()}
-    given |= {name: np.full(len(micros), name == "is_view") for name in ROWS.names if name.startswith("is_")}
-    return pa.record_batch([given.get(field.name, pa.nulls(len(micros), field.type)) for field in ROWS], ROWS)
+    return pa.record_batch([given.get(field.name, pa.nulls(len(micros), field.type)) for field in ROW], ROW)
 
 
-def cut_on(history, day):
-    cut = {"micros": START + (day + 1) * DAY - 1, "day": 20_000 + day, "logged_in": False, "carried": {"number": day}}
-    return pa.RecordBatch.from_pylist([{"bucket": history, "history": history, "cut": cut}], ROWS)
+def visitors_on(day, batches):
+    def work(histories):
+        return histories.examples(
+            visitor_cuts(histories, [date.fromordinal(UNDATED.toordinal() + 20_000 + day)]), Target.VISITOR
+        )
+
+    return pa.Table.from_batches(run_kernel(work, FEATURES, FeatureSpec(MEANING), UNDATED, batches), FEATURES)
 
 
 @pytest.mark.parametrize("people", [1, 200])
@@ -95,28 +108,22 @@ def test_two_million_events_are_never_held_at_once_even_if_they_are_one_persons(
 
     def batches():
         for number in range(200):
-            history = number % people
-            if number < people:
-                yield cut_on(history, 9)
-            yield page_views(history, START + np.arange(10_000) * (DAY // 1000) + number)
+            yield page_views(number % people, START + np.arange(10_000) * (DAY // 1000) + number)
             held.append(pa.total_allocated_bytes())
 
     before = pa.total_allocated_bytes()
-    found = pa.Table.from_batches(example_batches(Target.VISITOR, FeatureSpec(MEANING), {}, batches()))
+    found = visitors_on(9, batches())
 
     assert found["events"].to_pylist() == ([20_000] if people == 1 else [10_000] * 200)
     assert max(held) - before < 200 * page_views(0, np.arange(10_000)).nbytes / 5
 
 
-def test_no_rows_and_events_without_cuts_give_no_examples():
-    for batches in ([], [page_views(0, np.arange(3))], [cut_on(0, 0)]):
-        assert list(example_batches(Target.VISITOR, FeatureSpec(MEANING), {}, batches)) == []
+def test_no_rows_and_events_outside_the_look_back_give_no_examples():
+    for batches in ([], [page_views(0, np.arange(3))], [page_views(0, np.array([START + DAY]))]):
+        assert len(visitors_on(0, batches)) == 0
 
 
-def test_an_added_column_is_computed_from_the_finished_features():
-    added = {"twice": lambda examples: 2 * examples["page_views"].to_numpy()}
-    rows = [page_views(0, START + np.arange(3) * DAY), cut_on(0, 1), cut_on(0, 2)]
+def test_a_long_name_is_cut_to_200_characters():
+    found = visitors_on(0, [page_views(0, np.array([START]), "é" * 300)])
 
-    found = pa.Table.from_batches(example_batches(Target.VISITOR, FeatureSpec(MEANING), added, rows))
-
-    assert found["twice"].to_pylist() == [4, 6]
+    assert found["step_pages"].to_pylist() == [["é" * 200]]

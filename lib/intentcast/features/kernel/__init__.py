@@ -1,1 +1,1 @@
-"""Computes features with NumPy and Arrow, for many cuts at once. Nothing here imports Spark."""
+"""Chooses cuts, labels them and computes their features, with NumPy and Arrow. Nothing here imports Spark."""

@@ -7,69 +7,68 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.features.kernel.events import CONTEXT, sorted_and_limited
+from intentcast.features.kernel.clock import MICROS_A_DAY, MICROS_A_SECOND
+from intentcast.features.kernel.columns import Columns, is_true, pick
+from intentcast.features.kernel.rows import CONTEXT
 from intentcast.features.kernel.spans import NONE, Distinct, PositionLists, Spans, Subset
-from intentcast.features.kernel.timeline import MICROS_A_SECOND, Actions, Columns, Timeline
-from intentcast.schemas import FEATURES, INTERNAL_CHANNEL, Target
-
-COMPUTED = pa.schema(field for field in FEATURES if field.name not in ("attributes", "clock", "history_days"))
-"""The features that depend on events."""
+from intentcast.features.kernel.timeline import Actions, Timeline, in_own_session
+from intentcast.schemas import INTERNAL_CHANNEL, Target
 
 EVENTS_A_BATCH = 250_000
 """The cuts of one output batch have about this many events in their look-backs, which bounds the memory."""
 
 _MOST_TRAITS = 50
-_DAY = 86_400 * MICROS_A_SECOND
+_RECENT_TRAITS = {"did": "event", "saw": "page"}
 
 
-def with_features(cuts: pa.Table, events: pa.Table, target: Target, spec: FeatureSpec) -> Iterator[pa.Table]:
-    """Yield the cuts in batches, with the columns of `COMPUTED` added. A cut with an empty look-back is left out.
-
-    Both tables have an integer `history`, which says whose events a cut sees, and may be in any order. `events` has
-    `EVENT_COLUMNS`. `cuts` has `micros`, `day` and `logged_in`. A session's cut also has `visitor_id`, `given_session`
-    and `started_micros`.
-    """
-    histories = _Histories(sorted_and_limited(events), target, spec)
-    sizes = histories.timeline.look_back(Columns(cuts), spec.lookback_days).sizes
-    cuts, batch_numbers = cuts.filter(sizes > 0), np.cumsum(sizes[sizes > 0]) // EVENTS_A_BATCH
-    for start, count in zip(*np.unique(batch_numbers, return_index=True, return_counts=True)[1:], strict=True):
-        batch = cuts.slice(start, count)
-        features = histories.features(Columns(batch))
-        for field in COMPUTED:
-            batch = batch.append_column(field, pa.array(features[field.name], field.type, from_pandas=True))
-        yield batch
-
-
-class _Histories:
+class FeatureIndex:
     """Indexes sorted events once, for any number of cuts."""
 
-    def __init__(self, events: pa.Table, target: Target, spec: FeatureSpec) -> None:
-        self.target, self.spec = target, spec
-        self.timeline = timeline = Timeline(events.filter(events["event"].is_valid()))
-        self.purchases = Timeline(events.filter(events["is_purchase"]))
+    def __init__(self, events: Timeline, spec: FeatureSpec) -> None:
+        self.spec = spec
+        self.timeline = timeline = Timeline(events, np.flatnonzero(events.codes("event") != NONE))
+        self.purchases = Timeline(events, np.flatnonzero(events.numpy("is_purchase")))
         self.pauses = np.diff(timeline.numpy("micros"), prepend=0) / MICROS_A_SECOND
         self.new_visits = Subset(self.pauses > spec.gap.total_seconds())
         self.new_days = Subset(np.diff(timeline.numpy("day"), prepend=0) != 0)
 
         self.actions = actions = Actions(timeline)
         self.views, self.carts = Subset(actions.numpy("is_view")), Subset(actions.numpy("is_cart"))
-        self.distinct = {name: Distinct(actions.arrow(name)) for name in ("event", "page", "visitor_id")}
-        stated = {name: _is_true(actions.arrow(name).is_valid()) for name in CONTEXT}
-        self.any_channel = Subset(stated["channel"])
-        stated["channel"] = _is_true(pc.not_equal(actions.arrow("channel"), INTERNAL_CHANNEL))
+        self.distinct = {name: Distinct(actions.codes(name)) for name in ("event", "page", "visitor_id")}
+        stated = {name: actions.codes(name) != NONE for name in CONTEXT}
+        is_internal = np.append(is_true(pc.equal(actions.dictionary("channel"), INTERNAL_CHANNEL)), False)
+        self.any_channel, self.is_internal = Subset(stated["channel"]), is_internal[actions.codes("channel")]
+        stated["channel"] = stated["channel"] & ~self.is_internal
         self.stated = {name: Subset(meets) for name, meets in stated.items()}
 
-    def features(self, cuts: Columns) -> dict[str, np.ndarray | pa.Array]:
-        """Return each column of `COMPUTED`. NaN stands for null."""
+    def added_to(self, cuts: pa.Table, target: Target) -> Iterator[pa.Table]:
+        """Yield the cuts that have events in their look-back, in batches, with the features that depend on events.
+
+        A cut has `linked_user`, and a session's also `visitor_id`, `given_session` and `started_micros`. Lists of texts
+        come dictionary-encoded, so that a model looks each distinct text up only once.
+        """
+        look_back = self.timeline.look_back(Columns(cuts), self.spec.lookback_days)
+        seeing = np.flatnonzero(look_back.sizes)
+        batch_numbers = np.cumsum(look_back.sizes[seeing]) // EVENTS_A_BATCH
+        for rows in np.split(seeing, np.flatnonzero(np.diff(batch_numbers)) + 1) if len(seeing) else ():
+            batch, spans = cuts.take(rows), Spans(look_back.start[rows], look_back.end[rows])
+            for name, values in self._features(Columns(batch), spans, target).items():
+                is_list = isinstance(values, pa.Array)
+                batch = batch.append_column(name, values if is_list else pa.array(values, float, from_pandas=True))
+            yield batch
+
+    def _features(self, cuts: Columns, look_back: Spans, target: Target) -> dict[str, np.ndarray | pa.Array]:
+        """Return each feature's column. NaN stands for null."""
         timeline, actions, now = self.timeline, self.actions, cuts.numpy("micros")
-        look_back = timeline.look_back(cuts, self.spec.lookback_days)
         after_first = Spans(look_back.start + 1, look_back.end)
         acted = actions.within(look_back, look_back)
-        week, day = (actions.within(look_back, timeline.since(look_back, cuts, now - n * _DAY + 1)) for n in (7, 1))
+        week, day = (
+            actions.within(look_back, timeline.since(look_back, cuts, now - days * MICROS_A_DAY + 1)) for days in (7, 1)
+        )
         bought = self.purchases.look_back(cuts, self.spec.lookback_days)
         listed = acted.listed()
         distinct = {name: values.last_occurrences(acted, listed) for name, values in self.distinct.items()}
-        steps = self._steps(cuts, look_back, acted)
+        steps = self._steps(cuts, look_back, acted, target)
         first_step, last_step = steps.ends()
         latest_visit = self.new_visits.last(after_first)
 
@@ -77,7 +76,9 @@ class _Histories:
             return (now - events.micros_at(positions)) / MICROS_A_SECOND
 
         def step_names(name: str) -> pa.Array:
-            return steps.nest(actions.at(name, steps.position).fill_null(""))
+            # A null has the code -1, and becomes the empty text.
+            names = pa.concat_arrays([pa.array([""]), actions.dictionary(name)])
+            return steps.nest(pa.DictionaryArray.from_arrays(actions.codes(name)[steps.position] + 1, names))
 
         step_ages = (now[steps.cut] - actions.numpy("micros")[steps.position]) / MICROS_A_SECOND
         return {
@@ -108,35 +109,33 @@ class _Histories:
             "seconds_since_purchase": seconds_since(self.purchases, bought.last_positions),
         }
 
-    def _steps(self, cuts: Columns, look_back: Spans, acted: Spans) -> PositionLists:
+    def _steps(self, cuts: Columns, look_back: Spans, acted: Spans, target: Target) -> PositionLists:
         """Return the latest actions of the person or, for the `session` target, of the cut's own session."""
-        if self.target is Target.VISITOR:
+        if target is Target.VISITOR:
             return acted.last(self.spec.max_steps).listed()
         since_start = self.timeline.since(look_back, cuts, cuts.numpy("started_micros"))
-        steps = self.actions.within(look_back, since_start).listed()
-        for name in ("visitor_id", "given_session"):
-            own, cuts_own = self.actions.at(name, steps.position), cuts.at(name, steps.cut)
-            both_null = pc.and_(own.is_null(), cuts_own.is_null())
-            steps = steps.where(_is_true(pc.equal(own, cuts_own)) | _is_true(both_null))
+        steps = in_own_session(self.actions, self.actions.within(look_back, since_start).listed(), cuts)
         return steps.last(self.spec.max_steps)
 
     def _traits(self, cuts: Columns, acted: Spans, distinct: dict[str, PositionLists]) -> pa.Array:
-        """Return facts such as `device=mobile` and `did=begin_checkout`: the latest context, then the newest deeds."""
-        actions, each_cut = self.actions, np.arange(len(cuts.table))
-        is_self_referred = pc.equal(actions.at("channel", self.any_channel.last(acted)), INTERNAL_CHANNEL)
-        parts = {name: (each_cut, actions.at(name, stated.last(acted))) for name, stated in self.stated.items()}
-        for label, holds in {"self_referred": is_self_referred, "logged_in": cuts.arrow("logged_in")}.items():
-            parts[label] = each_cut, pc.if_else(holds, "yes", None)
-        for label, name in {"did": "event", "saw": "page"}.items():
+        """Return texts such as `device=mobile` and `did=begin_checkout`: the latest context, then the newest events."""
+        actions, each_cut, yes = self.actions, np.arange(len(cuts)), pa.array(["yes"])
+        # For each label: the cuts, their codes or `NONE`, and the dictionary of those codes.
+        parts = {
+            name: (each_cut, pick(actions.codes(name), stated.last(acted)), actions.dictionary(name))
+            for name, stated in self.stated.items()
+        }
+        is_self_referred = pick(self.is_internal, self.any_channel.last(acted)) == 1
+        for label, holds in {"self_referred": is_self_referred, "logged_in": cuts.codes("linked_user") != NONE}.items():
+            parts[label] = each_cut, np.where(holds, 0, NONE), yes
+        for label, name in _RECENT_TRAITS.items():
             newest = distinct[name].last(_MOST_TRAITS)
-            parts[label] = newest.cut[::-1], actions.at(name, newest.position[::-1])
+            parts[label] = newest.cut[::-1], actions.codes(name)[newest.position[::-1]], actions.dictionary(name)
 
-        texts = pa.concat_arrays([pc.binary_join_element_wise(name, part[1], "=") for name, part in parts.items()])
-        cut = np.concatenate([part[0] for part in parts.values()])
-        given = np.flatnonzero(_is_true(texts.is_valid()))
-        in_order = given[np.argsort(cut[given], kind="stable")]
-        return PositionLists(cut[in_order], in_order, len(each_cut)).nest(texts.take(in_order))
-
-
-def _is_true(condition: pa.Array) -> np.ndarray:
-    return condition.fill_null(False).to_numpy(zero_copy_only=False)
+        texts = [pc.binary_join_element_wise(label, part[2], "=") for label, part in parts.items()]
+        offsets = np.cumsum([0, *map(len, texts)])
+        cut = np.concatenate([cuts[codes != NONE] for cuts, codes, _ in parts.values()])
+        codes = np.concatenate([codes[codes != NONE] + offsets[n] for n, (_, codes, _) in enumerate(parts.values())])
+        order = np.argsort(cut, kind="stable")
+        traits = pa.DictionaryArray.from_arrays(codes[order].astype(np.int32), pa.concat_arrays(texts))
+        return PositionLists(cut[order], order, len(each_cut)).nest(traits)

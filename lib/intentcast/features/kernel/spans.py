@@ -52,6 +52,11 @@ class PositionLists:
     def sizes(self) -> np.ndarray:
         return np.bincount(self.cut, minlength=self.cuts)
 
+    @property
+    def ranks(self) -> np.ndarray:
+        """Each position's place in its list, from 0."""
+        return np.arange(len(self.cut)) - prefix_sums(self.sizes)[self.cut]
+
     def where(self, kept: np.ndarray) -> "PositionLists":
         return PositionLists(self.cut[kept], self.position[kept], self.cuts)
 
@@ -87,10 +92,9 @@ class Subset:
 
 
 class Distinct:
-    """Finds the distinct values of a column within spans. A null is no value."""
+    """Finds the distinct codes of a column within spans. `NONE` is no code."""
 
-    def __init__(self, values: pa.Array) -> None:
-        codes = values.dictionary_encode().indices.fill_null(NONE).to_numpy()
+    def __init__(self, codes: np.ndarray) -> None:
         by_value = np.argsort(codes, kind="stable")
         repeats = codes[by_value[1:]] == codes[by_value[:-1]]
         self._next_repeat = np.full(len(codes), len(codes))

@@ -1,48 +1,37 @@
 """Runs the kernel over a stream of Arrow batches, in chunks that end between histories."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.features.kernel.events import EVENT_COLUMNS, sorted_and_limited
-from intentcast.features.kernel.features import COMPUTED, with_features
-from intentcast.schemas import Target
+from intentcast.features.kernel.histories import Histories
+from intentcast.features.kernel.rows import Kind, order_within_limit, with_flags
 
 ROWS_A_CHUNK = 100_000
 
-AddedColumns = Mapping[str, Callable[[pa.RecordBatch], np.ndarray]]
-"""Functions that each give one more column of floats, such as a model's scores, for a batch of finished examples."""
+Work = Callable[[Histories], Iterable[pa.Table]]
+"""A function that places cuts in a chunk's histories, and yields what is wanted of their examples."""
 
 
-def example_batches(
-    target: Target, spec: FeatureSpec, added: AddedColumns, batches: Iterable[pa.RecordBatch]
+def run_kernel(
+    work: Work, output: pa.Schema, spec: FeatureSpec, logs_begin: date, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Yield, for each cut, the fields of its struct `carried`, the columns of `COMPUTED`, and those that are `added`.
+    """Yield what `work` gives for each chunk, with the columns of `output`. Any that it does not give are null.
 
-    A row is a cut if it has a struct `cut`, with `carried` and the columns that `with_features` takes. Otherwise it is
-    an event, with `EVENT_COLUMNS`. Every row has a `history` and a `bucket`. All rows of a history must have the same
-    bucket, and all rows of a bucket must be adjacent.
+    The batches have the columns of `ROW`, and all rows of a bucket must be adjacent.
     """
-    for chunk in _chunks(batches):
-        history, is_cut = chunk["history"].combine_chunks().dictionary_encode().indices, chunk["cut"].is_valid()
-        events = chunk.select(EVENT_COLUMNS.names).cast(EVENT_COLUMNS).append_column("history", history)
-        cuts = pa.Table.from_struct_array(chunk["cut"]).append_column("history", history)
-        for found in with_features(cuts.filter(is_cut), events.filter(pc.invert(is_cut)), target, spec):
-            examples = pa.Table.from_struct_array(found["carried"])
-            for field in COMPUTED:
-                examples = examples.append_column(field, found[field.name])
-            for batch in examples.combine_chunks().to_batches():
-                yield with_added(batch, added)
-
-
-def with_added(examples: pa.RecordBatch, added: AddedColumns) -> pa.RecordBatch:
-    """Return the examples with the `added` columns after their own."""
-    for name, compute in added.items():
-        examples = examples.append_column(name, pa.array(compute(examples), pa.float64()))
-    return examples
+    for chunk in _chunks(with_flags(batch, spec.mapping) for batch in batches):
+        for table in work(Histories(chunk, spec, logs_begin)):
+            columns = [
+                table[field.name].cast(field.type)
+                if field.name in table.column_names
+                else pa.nulls(len(table), field.type)
+                for field in output
+            ]
+            yield from pa.table(columns, output).combine_chunks().to_batches()
 
 
 def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -59,8 +48,9 @@ def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
             rest = rows[last_begins:]
         else:
             # One bucket fills the chunk. Events that are over the daily limit now will be so at the end too.
-            is_cut = rows["cut"].is_valid()
-            rest = pa.concat_tables([rows.filter(is_cut), sorted_and_limited(rows.filter(pc.invert(is_cut)))])
+            is_event = pc.equal(rows["kind"], Kind.EVENT.value)
+            events = rows.filter(is_event)
+            rest = pa.concat_tables([rows.filter(pc.invert(is_event)), events.take(order_within_limit(events))])
         held, size = rest.to_batches(), len(rest)
         limit = max(ROWS_A_CHUNK, 2 * size)
     if size:

@@ -4,47 +4,35 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from intentcast.features.kernel.spans import NONE, Spans, Subset
-
-MICROS_A_SECOND = 1_000_000
-
-
-class Columns:
-    """The columns of a table, each converted at most once."""
-
-    def __init__(self, table: pa.Table) -> None:
-        self.table = table
-        self.arrow = cache(lambda name: table[name].combine_chunks())
-        self.numpy = cache(lambda name: table[name].to_numpy())
-
-    def at(self, name: str, positions: np.ndarray) -> pa.Array:
-        """Return a column's values at these positions, with a null for `NONE`."""
-        return self.arrow(name).take(pa.array(positions, mask=positions == NONE))
-
-    def micros_at(self, positions: np.ndarray) -> np.ndarray:
-        """Return the times at these positions as floats, with NaN for `NONE`. They are exact until the year 2255."""
-        return self.at("micros", positions).to_numpy(zero_copy_only=False).astype(float)
+from intentcast.features.kernel.columns import Columns, is_true
+from intentcast.features.kernel.spans import PositionLists, Spans, Subset
 
 
 class Timeline(Columns):
-    """Events in the order of `history` and then of time."""
+    """Rows in the order of `history` and then of time."""
 
-    def __init__(self, events: pa.Table) -> None:
-        super().__init__(events)
-        self._keys = {name: _pairs(self.numpy("history"), self.numpy(name)) for name in ("micros", "day")}
+    def __init__(self, source: pa.Table | Columns, positions: np.ndarray | None = None) -> None:
+        super().__init__(source, positions)
+        column = self.numpy
+        self._keys = cache(lambda name: _pairs(column("history"), column(name)))
+
+    def between(self, cuts: Columns, name: str, first: np.ndarray | float, last: np.ndarray | float) -> Spans:
+        """Return, for each cut, its history's rows whose `micros` or `day` is from `first` to `last` inclusive."""
+        return Spans(self._search(cuts, name, first), self._search(cuts, name, last + 1))
 
     def look_back(self, cuts: Columns, days: int) -> Spans:
-        """Return, for each cut, its history's events up to the cut, on its `day` or the `days - 1` before."""
+        """Return, for each cut, its history's rows up to the cut, on its `day` or the `days - 1` before."""
         end = self._search(cuts, "micros", cuts.numpy("micros") + 1)
         return Spans(np.minimum(self._search(cuts, "day", cuts.numpy("day") - days + 1), end), end)
 
     def since(self, spans: Spans, cuts: Columns, micros: np.ndarray) -> Spans:
-        """Narrow each cut's span to the events from the time `micros` on."""
+        """Narrow each cut's span to the rows from the time `micros` on."""
         return Spans(self._search(cuts, "micros", micros).clip(spans.start, spans.end), spans.end)
 
-    def _search(self, cuts: Columns, name: str, least: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self._keys[name], _pairs(cuts.numpy("history"), least))
+    def _search(self, cuts: Columns, name: str, least: np.ndarray | float) -> np.ndarray:
+        return np.searchsorted(self._keys(name), _pairs(cuts.numpy("history"), least))
 
 
 class Actions(Columns):
@@ -55,7 +43,7 @@ class Actions(Columns):
 
     def __init__(self, timeline: Timeline) -> None:
         self._acted, self._pings = Subset(~timeline.numpy("is_ping")), Subset(timeline.numpy("is_ping"))
-        super().__init__(timeline.table.take(np.concatenate([self._acted.positions, self._pings.positions])))
+        super().__init__(timeline, np.concatenate([self._acted.positions, self._pings.positions]))
 
     def within(self, look_back: Spans, part: Spans) -> Spans:
         """Return the actions in `part`, which is the whole of `look_back` or its later part, as spans of this table."""
@@ -67,6 +55,18 @@ class Actions(Columns):
         )
 
 
-def _pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def in_own_session(events: Columns, lists: PositionLists, cuts: Columns) -> PositionLists:
+    """Keep those of each cut's listed events that have the cut's `visitor_id` and `given_session`."""
+    everyone = np.arange(len(cuts))
+    for name in ("visitor_id", "given_session"):
+        ids = cuts.at(name, everyone)
+        # An id that no event has must match none, not those whose id is null.
+        codes = pc.index_in(ids, events.dictionary(name)).fill_null(-2).to_numpy()
+        codes = np.where(is_true(ids.is_null()), -1, codes)
+        lists = lists.where(events.codes(name)[lists.position] == codes[lists.cut])
+    return lists
+
+
+def _pairs(first: np.ndarray, second: np.ndarray | float) -> np.ndarray:
     """NumPy orders complex numbers by their real part first, so one binary search finds a history and a time in it."""
     return first + 1j * second

@@ -1,0 +1,51 @@
+"""The purchases that a person's features count: those in the warehouse, and any in events that it has yet to read."""
+
+from collections.abc import Collection
+from datetime import date
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from intentcast.config.feature_spec import FeatureSpec
+from intentcast.sources.event_types import ORDER
+from intentcast.sources.pages import pages_pattern
+from intentcast.storage.declaration import Table
+from intentcast.storage.tables import ORDER_EVENTS
+from intentcast.storage.warehouse import Warehouse
+
+
+def stored_marks(warehouse: Warehouse, table: Table, days: Collection[date], ids: dict[str, pd.Series]) -> pd.DataFrame:
+    """Return the rows that `purchases.activity` makes of the purchases of these devices and users."""
+    rows = warehouse.lookup(table, days, **ids)
+    event = pd.Series(ORDER, rows.index, rows["page"].dtype).where(rows["logged_at"].isna())
+    marks = rows[["visitor_id", "user_id", "given_session", "page"]]
+    return marks.assign(time=rows["logged_at"].fillna(rows["time"]), event=event)
+
+
+def new_marks(warehouse: Warehouse, events: pd.DataFrame, spec: FeatureSpec, ids: dict[str, pd.Series]) -> pd.DataFrame:
+    """Return a mark for each purchase in events that the warehouse does not have.
+
+    It counts once for each order id. Without an id, a device's purchase events within one session gap count once.
+    """
+    bought = events[_says_bought(events, spec)].sort_values("time")
+    if len(bought):
+        known = warehouse.lookup(ORDER_EVENTS, **ids)
+        key = ["visitor_id", "time"]
+        is_stored = pd.MultiIndex.from_frame(bought[key]).isin(pd.MultiIndex.from_frame(known[key]))
+        repeats_id = bought["order_id"].isin(known["order_id"].dropna()) | bought.duplicated("order_id")
+        is_reload = (bought.groupby("visitor_id")["time"].diff() <= spec.gap).fillna(False)
+        bought = bought[~is_stored & ~repeats_id.where(bought["order_id"].notna(), is_reload).astype(bool)]
+    return bought[["visitor_id", "user_id", "given_session", "page", "time"]]
+
+
+def _says_bought(events: pd.DataFrame, spec: FeatureSpec) -> pd.Series:
+    """This is `event_types.is_purchase` for events that the site logged, without those that give money back."""
+    mapping, says = spec.mapping, events["event"].isin(spec.mapping.outcome_events)
+    if mapping.outcome_pages:
+        on_page = pc.match_substring_regex(pa.array(events["page"]), pages_pattern(mapping.outcome_pages))
+        says |= events["event"].isin(mapping.views) & on_page.fill_null(False).to_numpy(zero_copy_only=False)
+    if mapping.outcome_categories:
+        categories = pd.concat([events["category"][events["basket"].isna()], events["basket"].explode()])
+        says &= events.index.isin(categories.index[categories.str.lower().isin(mapping.outcome_categories)])
+    return says & (events["value"] >= 0).fillna(True)

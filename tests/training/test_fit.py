@@ -15,7 +15,7 @@ from intentcast.models.feed import Feed
 from intentcast.scoring.score import score
 from intentcast.training.fit import fit
 from intentcast.training.fit_rule import fit_rule
-from intentcast.training.platt import Tally, calibrate
+from intentcast.training.platt import LogitHistogram, calibrate
 from intentcast.training.prepare import Pool, prepare
 from intentcast.training.prepared import TRAIN, VALIDATION
 from tests.made_up import example, examples_where_order_matters, table
@@ -99,12 +99,12 @@ def test_sampling_the_classes_is_independent_of_the_sampling_of_idle_days(spark,
 
 @pytest.mark.parametrize(("stretch", "slope"), [(1, 1), (2, 0.5)])
 def test_platt_is_used_only_where_it_helps(stretch, slope):
-    logits, tally = np.linspace(-6, 2, 81), Tally()
+    logits, histogram = np.linspace(-6, 2, 81), LogitHistogram()
     for half, drift in ((0, 0.1), (1, -0.1)):
         buying = 1000 * expit(logits + drift)
         for label, weights in ((1, buying), (0, 1000 - buying)):
-            tally.add(stretch * logits, np.full(81, label), weights, np.full(81, half))
+            histogram.add(stretch * logits, np.full(81, label), weights, np.full(81, half))
 
-    found = calibrate(tally, offset=0)
+    found = calibrate(histogram, offset=0)
 
     assert found.slope == (1 if slope == 1 else pytest.approx(slope, abs=0.01))

@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.metrics import roc_auc_score
 
+from intentcast.features.kernel.spans import PositionLists
 from intentcast.models.bundle import Model
-from intentcast.models.inputs.raw import column, list_owners
+from intentcast.models.inputs.raw import column, parent_indices
 from intentcast.schemas import FEATURES, STEP_NAMES
 
 _COLUMNS = {
@@ -34,26 +35,27 @@ def mixed(examples: pa.Table, donors: np.ndarray) -> pa.Table:
     """New examples. `donors` is `(new examples, factors)`, and names the row that each factor comes from."""
     rows = dict(zip(FACTORS, donors.astype(np.int64).T, strict=True))
     columns = {name: examples[name].take(rows[factor]) for factor, names in _COLUMNS.items() for name in names}
-    texts, owners = [], []
+    traits, new_rows = [], []
     for factor, labels in _TRAITS.items():
         taken = examples.select(["traits"]).take(rows[factor])
         flat = pc.list_flatten(taken["traits"]).combine_chunks()
         belongs = pc.match_substring_regex(flat, f"^({labels})=").to_numpy(zero_copy_only=False)
-        texts.append(flat.filter(belongs))
-        owners.append(list_owners(taken, "traits")[belongs])
-    owner = np.concatenate(owners)
-    ends = np.cumsum([0, *np.bincount(owner, minlength=len(donors))])
-    columns["traits"] = pa.ListArray.from_arrays(ends, pa.concat_arrays(texts).take(np.argsort(owner, kind="stable")))
+        traits.append(flat.filter(belongs))
+        new_rows.append(parent_indices(taken, "traits")[belongs])
+    row_of_trait = np.concatenate(new_rows)
+    by_row = np.argsort(row_of_trait, kind="stable")
+    lists = PositionLists(row_of_trait[by_row], by_row, len(donors))
+    columns["traits"] = lists.nest(pa.concat_arrays(traits).take(lists.position))
     return pa.table(columns).select(FEATURES.names)
 
 
 def permutation_importances(model: Model, sample: pa.Table) -> dict[str, float]:
     """The AUC lost when each factor is dealt out at random among the examples, the largest first."""
     label, weight = column(sample, "label"), column(sample, "weight")
-    own, dealt = np.arange(len(sample)), np.random.default_rng(0).permutation(len(sample))
+    own, permuted = np.arange(len(sample)), np.random.default_rng(0).permutation(len(sample))
 
     def auc(factor: str | None) -> float:
-        donors = np.column_stack([dealt if name == factor else own for name in FACTORS])
+        donors = np.column_stack([permuted if name == factor else own for name in FACTORS])
         return float(roc_auc_score(label, model.predict(mixed(sample, donors)), sample_weight=weight))
 
     whole = auc(None)

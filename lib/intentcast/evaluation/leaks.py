@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from sklearn.metrics import roc_auc_score
 
-from intentcast.models.inputs.raw import Words, column, list_lengths, list_owners, log_numbers
+from intentcast.models.inputs.raw import Words, column, list_lengths, log_numbers, parent_indices
 from intentcast.schemas import NUMBERS
 
 _FEWEST_BUYERS = 20
@@ -41,33 +41,35 @@ def find_leaks(sample: pa.Table, fair: Collection[str] = ()) -> list[Leak]:
     return [leak for name, leak in found.items() if name not in fair]
 
 
-def _shares(sample: pa.Table, words: Words, owners: np.ndarray, among: np.ndarray) -> list[tuple[str, float, float]]:
+def _shares(
+    sample: pa.Table, words: Words, example_index: np.ndarray, among: np.ndarray
+) -> list[tuple[str, float, float]]:
     """Each word's share of the buying and of the other examples, the most telling first."""
     label, weight = column(sample, "label") > 0, column(sample, "weight")
     if len(sample["person_id"].filter(among & label).unique()) < _FEWEST_BUYERS or not (among & ~label).any():
         return []
     size = max(1, len(words.distinct))
-    owners, codes = np.divmod(np.unique(owners * size + words.codes), size)
+    example_index, codes = np.divmod(np.unique(example_index * size + words.codes), size)
     parts = [weight * (among & side) for side in (label, ~label)]
-    shares = [np.bincount(codes, part[owners], len(words.distinct)) / part.sum() for part in parts]
+    shares = [np.bincount(codes, part[example_index], len(words.distinct)) / part.sum() for part in parts]
     return sorted((one for one in zip(words.distinct, *shares, strict=True) if one[0]), key=lambda one: one[2] - one[1])
 
 
 def _in_traits(sample: pa.Table) -> Iterator[Leak]:
     base_rate = np.average(column(sample, "label"), weights=column(sample, "weight"))
-    traits, owners = Words.of(sample, "traits"), list_owners(sample, "traits")
+    traits, example_index = Words.of(sample, "traits"), parent_indices(sample, "traits")
     categories = Words.of(sample, "step_categories").renamed(lambda name: name and f"category={name}")
     readings = [
-        (traits, owners),
-        (categories, list_owners(sample, "step_categories")),
+        (traits, example_index),
+        (categories, parent_indices(sample, "step_categories")),
         # A receipt may have the order's number at its end, or the language at its start.
-        (traits.renamed(partial(_page_family, r"/[^/]+/?$", "/*")), owners),
-        (traits.renamed(partial(_page_family, r"^saw=/.+(?=/[^/]+/?$)", "saw=/*")), owners),
+        (traits.renamed(partial(_page_family, r"/[^/]+/?$", "/*")), example_index),
+        (traits.renamed(partial(_page_family, r"^saw=/.+(?=/[^/]+/?$)", "saw=/*")), example_index),
     ]
     explained = 0.0
-    for words, their_owners in readings:
+    for words, word_rows in readings:
         most = explained
-        for word, buyers, others in _shares(sample, words, their_owners, np.full(len(sample), True)):
+        for word, buyers, others in _shares(sample, words, word_rows, np.full(len(sample), True)):
             certain = base_rate * buyers >= _CERTAINTY * (base_rate * buyers + (1 - base_rate) * others)
             tells = buyers - others >= _SEPARATION or (certain and buyers >= _CERTAIN_COVERS)
             # A family is named only if it tells more than a page that was named already.
@@ -83,11 +85,11 @@ def _page_family(part: str, star: str, trait: str) -> str:
 
 def _in_attributes(sample: pa.Table) -> Iterator[Leak]:
     """Only the logged-in have attributes. One that buying sets is there already for those who are about to buy."""
-    words, owners = Words.of(sample, "attributes"), list_owners(sample, "attributes")
+    words, example_index = Words.of(sample, "attributes"), parent_indices(sample, "attributes")
     logged_in = list_lengths(sample, "attributes") > 0
-    logged_in[list_owners(sample, "traits")[Words.of(sample, "traits").places_in(["logged_in=yes"]) == 0]] = True
+    logged_in[parent_indices(sample, "traits")[Words.of(sample, "traits").indices_in(["logged_in=yes"]) == 0]] = True
     customers = logged_in & (column(sample, "purchases") == 0)
-    exact = _shares(sample, words, owners, customers)
+    exact = _shares(sample, words, example_index, customers)
 
     # A total spent, or the date of the last order, differs from buyer to buyer. It is only never the blank value.
     blanks = {word for word, _, others in exact if others >= 1 - _FAR_FROM_ALL}
@@ -95,7 +97,7 @@ def _in_attributes(sample: pa.Table) -> Iterator[Leak]:
     not_blank = words.renamed(lambda word: "" if word in blanks else f"{word.partition('=')[0]}=(anything unusual)")
     for word, buyers, others in (
         *exact,
-        *(one for some in (any_value, not_blank) for one in _shares(sample, some, owners, customers)),
+        *(one for some in (any_value, not_blank) for one in _shares(sample, some, example_index, customers)),
     ):
         if buyers - others >= _SEPARATION_OF_CUSTOMERS or (buyers >= _NEARLY_ALL and others <= _FAR_FROM_ALL):
             evidence = f"{buyers:.0%} of the customers about to buy already have {word}, and {others:.0%} of the others"

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from intentcast.models.inputs.raw import Examples, column, scrambled
+from intentcast.models.inputs.raw import Examples, column, hash_uniform
 
 
 class Baseline(BaseModel):
@@ -16,7 +16,7 @@ class Baseline(BaseModel):
     def predict(self, examples: Examples) -> np.ndarray:
         if self.model == "most_frequent":
             return np.full(len(examples), float(self.base_rate > 0.5))
-        draws = scrambled(
+        draws = hash_uniform(
             *(column(examples, name) for name in ("clock", "events", "seconds_since_event", "seconds_since_first"))
         )
         return (draws < self.base_rate).astype(float)

@@ -13,12 +13,12 @@ from intentcast.models.inputs.raw import (
     Examples,
     Scaling,
     Words,
+    bincount_by_row,
     calendar,
     column,
-    list_owners,
+    hash_uniform,
     log_numbers,
-    scrambled,
-    tally,
+    parent_indices,
 )
 from intentcast.models.inputs.sequences import Steps
 
@@ -74,7 +74,7 @@ def _tokens(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
         ("page", steps.pages, encoding.pages),
         ("page", steps.categories, encoding.categories),
     )
-    places = [words.places_in([] if group in encoding.without else known) for group, words, known in columns]
+    places = [words.indices_in([] if group in encoding.without else known) for group, words, known in columns]
     return (np.column_stack(places) + FIRST_WORD).astype(np.int32)
 
 
@@ -88,7 +88,7 @@ def _gaps(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
 
 
 def _dates(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    return calendar(column(examples, "clock")[steps.owners] - steps.ages) * ("calendar" not in encoding.without)
+    return calendar(column(examples, "clock")[steps.example_index] - steps.ages) * ("calendar" not in encoding.without)
 
 
 def _numbers(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
@@ -96,10 +96,10 @@ def _numbers(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray
 
 
 def _traits(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    places = Words.of(examples, "traits").places_in(encoding.traits) + 1
-    return (tally(len(examples), list_owners(examples, "traits"), places, len(encoding.traits) + 1) > 0).astype(
-        np.uint8
-    )
+    places = Words.of(examples, "traits").indices_in(encoding.traits) + 1
+    return (
+        bincount_by_row(len(examples), parent_indices(examples, "traits"), places, len(encoding.traits) + 1) > 0
+    ).astype(np.uint8)
 
 
 def _customer(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
@@ -127,12 +127,12 @@ def _length(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
 def _recent(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
     """The sequence for trees: how often each event came, the age of its last, and the last steps' gaps and page."""
     rows, width = len(examples), len(encoding.events) + 1
-    event, log_ages = steps.events.places_in(encoding.events) + 1, np.log1p(steps.ages.clip(0))
+    event, log_ages = steps.events.indices_in(encoding.events) + 1, np.log1p(steps.ages.clip(0))
     since = np.full((rows, width), 20.0)
-    np.minimum.at(since, (steps.owners, event), log_ages)
-    gaps = tally(rows, steps.owners, np.minimum(steps.steps_back, 5), 6, steps.gaps)[:, :5]
-    last_page = steps.pages.places_in(encoding.pages)[steps.steps_back == 0]
-    return np.column_stack([tally(rows, steps.owners, event, width), since, gaps, last_page + 1])
+    np.minimum.at(since, (steps.example_index, event), log_ages)
+    gaps = bincount_by_row(rows, steps.example_index, np.minimum(steps.steps_back, 5), 6, steps.gaps)[:, :5]
+    last_page = steps.pages.indices_in(encoding.pages)[steps.steps_back == 0]
+    return np.column_stack([bincount_by_row(rows, steps.example_index, event, width), since, gaps, last_page + 1])
 
 
 _Input = Callable[[Examples, Steps, Encoding], np.ndarray]
@@ -158,8 +158,8 @@ def encode(examples: Examples, encoding: Encoding) -> Encoded:
     per_step = arrays(_PER_STEP)
     if encoding.shuffle_seed is not None:
         # Each step keeps its own gap, so that only the order is lost.
-        clock = column(examples, "clock")[steps.owners] + encoding.shuffle_seed / 7
-        order = np.lexsort((scrambled(clock, steps.steps_back, steps.ages), steps.owners))
+        clock = column(examples, "clock")[steps.example_index] + encoding.shuffle_seed / 7
+        order = np.lexsort((hash_uniform(clock, steps.steps_back, steps.ages), steps.example_index))
         per_step = {name: array[order] for name, array in per_step.items()}
     return Encoded(per_step, arrays(_PER_EXAMPLE), steps.starts, steps.lengths)
 

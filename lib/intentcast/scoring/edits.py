@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from intentcast.config.event_mapping import EventMapping
-from intentcast.models.inputs.raw import column, list_owners
+from intentcast.models.inputs.raw import column, parent_indices
 from intentcast.schemas import STEP_NAMES
 
 DAY = 86_400
@@ -23,7 +23,7 @@ def ages(examples: pa.Table) -> np.ndarray:
 
 def matching(examples: pa.Table, name: str, texts: np.ndarray) -> np.ndarray:
     """Which items of a column's lists equal their own example's text."""
-    own = pa.array(texts, pa.string()).take(list_owners(examples, name))
+    own = pa.array(texts, pa.string()).take(parent_indices(examples, name))
     return np.asarray(pc.equal(items(examples, name), own).fill_null(False))
 
 
@@ -39,10 +39,10 @@ def with_columns(examples: pa.Table, **columns: pa.Array | np.ndarray | float) -
 
 
 def with_items(examples: pa.Table, name: str, values: pa.Array, kept: np.ndarray | None = None) -> pa.Table:
-    owners = list_owners(examples, name)
+    example_index = parent_indices(examples, name)
     if kept is not None:
-        values, owners = values.filter(kept), owners[kept]
-    ends = np.searchsorted(owners, np.arange(len(examples) + 1)).astype(np.int32)
+        values, example_index = values.filter(kept), example_index[kept]
+    ends = np.searchsorted(example_index, np.arange(len(examples) + 1)).astype(np.int32)
     return with_columns(examples, **{name: pa.ListArray.from_arrays(ends, values)})
 
 
@@ -51,7 +51,7 @@ def unrecognised(examples: pa.Table, name: str, texts: np.ndarray, prefix: str |
     unknown = pa.array(np.full(len(examples), "", object) + prefix + _UNKNOWN, pa.string())
     found = matching(examples, name, prefix + texts)
     return with_items(
-        examples, name, pc.if_else(found, unknown.take(list_owners(examples, name)), items(examples, name))
+        examples, name, pc.if_else(found, unknown.take(parent_indices(examples, name)), items(examples, name))
     )
 
 
@@ -61,16 +61,18 @@ def without_trait(examples: pa.Table, traits: np.ndarray) -> pa.Table:
 
 def without_steps(examples: pa.Table, gone: np.ndarray, mapping: EventMapping) -> pa.Table:
     """An example that would be left with no step keeps its newest, as an unknown event."""
-    owners, age = list_owners(examples, "step_ages"), ages(examples)
+    example_index, age = parent_indices(examples, "step_ages"), ages(examples)
     views, carts = (gone & among(examples, "step_events", names) for names in (mapping.views, mapping.carts))
     counted = {"events": gone}
     for name, steps in (("page_views", views), ("carts", carts)):
         counted |= {name: steps, f"{name}_in_sequence": steps}
         counted |= {f"{name}_week": steps & (age < 7 * DAY), f"{name}_day": steps & (age < DAY)}
-    fewer = {name: (column(examples, name) - np.bincount(owners, steps)).clip(0) for name, steps in counted.items()}
+    fewer = {
+        name: (column(examples, name) - np.bincount(example_index, steps)).clip(0) for name, steps in counted.items()
+    }
 
-    is_newest = np.diff(owners, append=-1) != 0
-    stand_in = is_newest & (np.bincount(owners, ~gone) == 0)[owners]
+    is_newest = np.diff(example_index, append=-1) != 0
+    stand_in = is_newest & (np.bincount(example_index, ~gone) == 0)[example_index]
     lists = {name: items(examples, name) for name in (*STEP_NAMES, "step_ages")}
     lists["step_events"] = pc.if_else(stand_in, _UNKNOWN, lists["step_events"])
     for name, values in lists.items():

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.models.inputs.raw import Words, column, list_owners
+from intentcast.models.inputs.raw import Words, column, parent_indices
 from intentcast.models.inputs.sequences import Steps
 from intentcast.schemas import Target
 from intentcast.scoring import edits, phrases
@@ -63,16 +63,16 @@ def _when(examples: pa.Table, age: np.ndarray, asked: Asked) -> np.ndarray:
 def _newest(examples: pa.Table, steps: np.ndarray) -> np.ndarray:
     """The age of the latest of these steps, and NaN for an example that has none."""
     age = np.full(len(examples), np.nan)
-    np.fmin.at(age, list_owners(examples, "step_ages")[steps], edits.ages(examples)[steps])
+    np.fmin.at(age, parent_indices(examples, "step_ages")[steps], edits.ages(examples)[steps])
     return age
 
 
 def _traits(examples: pa.Table, label: str, most: int, skipped: tuple[str, ...] = ()) -> tuple[np.ndarray, np.ndarray]:
     """Rows and values of each example's first traits with this label. They stand newest first."""
-    words, owners = Words.of(examples, "traits"), list_owners(examples, "traits")
+    words, example_index = Words.of(examples, "traits"), parent_indices(examples, "traits")
     values = np.array([word.partition("=")[2] for word in words.distinct], object)
     has = words.mapped(lambda word: word.startswith(f"{label}=") and word.partition("=")[2] not in skipped, bool)
-    rows, codes = owners[has], words.codes[has]
+    rows, codes = example_index[has], words.codes[has]
     early = np.arange(len(rows)) - np.searchsorted(rows, rows) < most
     return rows[early], values[codes[early]]
 
@@ -123,7 +123,7 @@ def _pages(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 
 def _categories(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     words = Words.of(examples, "step_categories")
-    seen = pd.DataFrame({"row": list_owners(examples, "step_categories"), "code": words.codes})
+    seen = pd.DataFrame({"row": parent_indices(examples, "step_categories"), "code": words.codes})
     latest = seen[words.mapped(bool, bool)].drop_duplicates(keep="last").groupby("row").tail(_CATEGORIES)
     if len(rows := latest.row.to_numpy()):
         some, names = examples.take(rows), np.array(words.distinct, object)[latest.code]
@@ -136,7 +136,7 @@ def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     if len(rows := np.flatnonzero(column(examples, "page_views") >= 3)):
         some, mapping = examples.take(rows), asked.spec.mapping
         views = edits.among(some, "step_events", mapping.views)
-        earlier = views & (edits.ages(some) > _newest(some, views)[list_owners(some, "step_ages")])
+        earlier = views & (edits.ages(some) > _newest(some, views)[parent_indices(some, "step_ages")])
         counts = ("page_views", "page_views_week", "page_views_day", "pages")
         without = with_columns(
             edits.without_steps(some, earlier, mapping), **{name: column(some, name).clip(0, 1) for name in counts}
@@ -149,7 +149,7 @@ def _minutes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     """Against having skimmed the same pages."""
     longest = asked.spec.gap.total_seconds()
     steps = Steps.of(examples)
-    minutes = np.bincount(steps.owners, steps.gaps * (steps.gaps <= longest)) // 60
+    minutes = np.bincount(steps.example_index, steps.gaps * (steps.gaps <= longest)) // 60
     if len(rows := np.flatnonzero(minutes >= 2)):
         some = examples.take(rows)
         steps = Steps.of(some)
@@ -202,7 +202,7 @@ def _context(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 
 
 def _attributes(examples: pa.Table) -> Iterator[Facts]:
-    if len(rows := list_owners(examples, "attributes")):
+    if len(rows := parent_indices(examples, "attributes")):
         whole = np.asarray(edits.items(examples, "attributes"))
         names, values = (_each(lambda text, part=part: text.partition("=")[part], whole) for part in (0, 2))
         without = edits.unrecognised(examples.take(rows), "attributes", values, names + "=")

@@ -14,7 +14,7 @@ from intentcast.models.kinds import KINDS, TREES
 from intentcast.models.predictor import Network, Predictor, Trees
 from intentcast.training.fit_trees import fit_trees
 from intentcast.training.fitted import Fitted
-from intentcast.training.platt import Tally, calibrate
+from intentcast.training.platt import LogitHistogram, calibrate
 from intentcast.training.prepared import TRAIN, VALIDATION, Prepared
 
 
@@ -43,10 +43,10 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, dev
     seconds = time.monotonic() - began
 
     predictor = Predictor([members[name] for name in shares], list(shares.values()), prepared.encoding, Calibration())
-    tally = Tally()
+    histogram = LogitHistogram()
     for batch in validation:
         # Taking the enrichment out of the buyers' weight makes the probabilities true again.
         weights = batch["weight"] * np.where(batch["label"], 1, prepared.enrichment)
-        tally.add(predictor.logits(batch), batch["label"], weights, batch["half"])
-    calibrated = replace(predictor, calibration=calibrate(tally, -float(np.log(prepared.enrichment))))
-    return Fitted(calibrated, prepared, tally.auc, curves, seconds, device)
+        histogram.add(predictor.logits(batch), batch["label"], weights, batch["half"])
+    calibrated = replace(predictor, calibration=calibrate(histogram, -float(np.log(prepared.enrichment))))
+    return Fitted(calibrated, prepared, histogram.auc, curves, seconds, device)

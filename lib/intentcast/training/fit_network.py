@@ -16,7 +16,7 @@ from intentcast.training.dataset import dataset
 from intentcast.training.devices import ON_TENSORFLOW, described, mirrored, wants_mixed_precision
 from intentcast.training.prepared import Prepared
 
-_OURS = "lstm"
+_DEFAULT_NETWORK = "lstm"
 
 
 def fit_network(
@@ -47,7 +47,7 @@ def fit_network(
         shuffle=False,
         verbose=0,
         callbacks=[
-            *([keras.callbacks.SwapEMAWeights(swap_on_epoch=True)] if name == _OURS else []),
+            *([keras.callbacks.SwapEMAWeights(swap_on_epoch=True)] if name == _DEFAULT_NETWORK else []),
             keras.callbacks.EarlyStopping(patience=recipe.patience, restore_best_weights=True),
             keras.callbacks.LambdaCallback(on_epoch_end=report),
         ],
@@ -59,7 +59,7 @@ def fit_network(
 
 
 def _built(name: str, prepared: Prepared, batch: Arrays, precision: str) -> keras.Model:
-    inputs, before = LSTM_INPUTS if name == _OURS else prepared.encoding.inputs, keras.config.dtype_policy()
+    inputs, before = LSTM_INPUTS if name == _DEFAULT_NETWORK else prepared.encoding.inputs, keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)
     try:
         return build(name, {key: batch[key] for key in inputs}, prepared.encoding, prepared.recipe)
@@ -78,7 +78,7 @@ def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
     )
 
     optimizer = keras.optimizers.Adam(recipe.learning_rate)
-    if name == _OURS:
+    if name == _DEFAULT_NETWORK:
         # With few buyers each batch jolts the weights. Their moving average is what is validated and kept.
         optimizer = keras.optimizers.AdamW(recipe.learning_rate, weight_decay=0.05, use_ema=True)
         optimizer.exclude_from_weight_decay(var_names=["bias"])

@@ -9,7 +9,7 @@ from intentcast.config.recipe import Recipe
 from intentcast.models.encoding import Encoding
 from intentcast.models.inputs.demography import Demography
 from intentcast.models.inputs.engineered import Engineered
-from intentcast.models.inputs.raw import Scaling, Words, list_owners, log_numbers
+from intentcast.models.inputs.raw import Scaling, Words, log_numbers, parent_indices
 from intentcast.models.inputs.sequences import Steps, parent
 from intentcast.schemas import NUMBERS
 
@@ -18,9 +18,9 @@ def learn_encoding(sample: pa.Table, inputs: Sequence[str], recipe: Recipe, page
     people = sample["person_id"].combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
     steps = Steps.of(sample)
 
-    def vocabulary(words: Words, owners: np.ndarray, percent: float = 0) -> list[str]:
+    def vocabulary(words: Words, example_index: np.ndarray, percent: float = 0) -> list[str]:
         # A word that few people have teaches nothing, and may hold a name or an order number.
-        seen_by, seen_in = words.spread(people[owners]), words.spread(owners)
+        seen_by, seen_in = words.count_distinct(people[example_index]), words.count_distinct(example_index)
         common = [
             w for w in seen_by if seen_by[w] >= recipe.fewest_people and seen_in[w] >= len(sample) * percent / 100
         ]
@@ -29,13 +29,13 @@ def learn_encoding(sample: pa.Table, inputs: Sequence[str], recipe: Recipe, page
     pages = (
         _with_parents(steps, len(sample) * recipe.rare_page_percent / 100) if recipe.rare_page_percent else steps.pages
     )
-    events = vocabulary(steps.events, steps.owners, recipe.rare_click_percent)
+    events = vocabulary(steps.events, steps.example_index, recipe.rare_click_percent)
     encoding = Encoding(
         inputs=list(inputs),
         events=sorted({*events, *(set(page_views) & set(steps.events.distinct))}),
-        pages=vocabulary(pages, steps.owners, recipe.rare_page_percent),
-        categories=vocabulary(steps.categories, steps.owners),
-        traits=vocabulary(Words.of(sample, "traits"), list_owners(sample, "traits")) if "traits" in inputs else [],
+        pages=vocabulary(pages, steps.example_index, recipe.rare_page_percent),
+        categories=vocabulary(steps.categories, steps.example_index),
+        traits=vocabulary(Words.of(sample, "traits"), parent_indices(sample, "traits")) if "traits" in inputs else [],
         numbers=list(NUMBERS),
         number_scaling=Scaling.of(log_numbers(sample, NUMBERS), least_deviation=0.25),
         drop_unknown_events=recipe.rare_click_percent > 0,
@@ -62,7 +62,7 @@ def _with_parents(steps: Steps, least: float) -> Words:
     pages = steps.pages
     # Deepest first, so that a parent is judged together with the children that joined it.
     for depth in range(max(page.count("/") for page in pages.distinct), 0, -1):
-        seen_in = pages.spread(steps.owners)
+        seen_in = pages.count_distinct(steps.example_index)
         rare = {page: parent(page) for page, count in seen_in.items() if count < least and page.count("/") == depth}
         pages = pages.renamed(lambda page, rare=rare: rare.get(page, page))  # type: ignore[misc]
     return pages

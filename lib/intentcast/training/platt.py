@@ -8,7 +8,7 @@ from intentcast.models.calibration import Calibration
 _LOGITS = np.linspace(-20, 20, 4001)
 
 
-class Tally:
+class LogitHistogram:
     """Weights by half of the people, label and logit. Its size does not depend on the number of examples."""
 
     def __init__(self) -> None:
@@ -24,12 +24,12 @@ class Tally:
         return float(buying @ (np.cumsum(others) - others / 2) / (buying.sum() * others.sum()))
 
 
-def calibrate(tally: Tally, offset: float) -> Calibration:
+def calibrate(histogram: LogitHistogram, offset: float) -> Calibration:
     """Adding `offset` alone undoes the sampling. Platt's line must beat that on people it was not fitted to."""
     plain = Calibration(intercept=offset)
-    if not tally.weights.sum(axis=2).all():
+    if not histogram.weights.sum(axis=2).all():
         return plain
-    one, other = tally.weights
+    one, other = histogram.weights
     helps = all(_loss(_line(fit), held) < _loss(plain, held) for fit, held in ((one, other), (other, one)))
     line = _line(one + other)
     return line if helps and line.slope > 0 else plain

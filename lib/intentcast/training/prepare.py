@@ -18,7 +18,7 @@ from intentcast.schemas import FEATURES
 from intentcast.spark import hash_share, spark_schema
 from intentcast.storage.warehouse import spark_uri
 from intentcast.training.learn_encoding import learn_encoding
-from intentcast.training.prepared import ANSWERS, Prepared
+from intentcast.training.prepared import NON_INPUTS, Prepared
 
 VALIDATION_SHARE = 0.15
 EXAMPLE_KEY = ("person_id", "day", "session_id", "page_view")
@@ -62,7 +62,7 @@ class Pool:
         return sample_on_driver(self.examples.where(_validation_draw() < 1), buying=5000, others=20_000)
 
     @cached_property
-    def as_they_come(self) -> pa.Table:
+    def unweighted_sample(self) -> pa.Table:
         """The part of `for_encoding` that has the true mix, for percentiles and shares."""
         weight = self.for_encoding["weight"].to_numpy()
         return self.for_encoding.filter(np.random.default_rng(0).random(len(weight)) < weight / weight.max())
@@ -95,7 +95,7 @@ def prepare(
 
     by_share = recipe.rare_page_percent or recipe.rare_click_percent or recipe.length_percentile < 100
     encoding = learn_encoding(
-        pool.as_they_come if by_share else pool.for_encoding, KINDS[recipe.model].inputs, recipe, page_views
+        pool.unweighted_sample if by_share else pool.for_encoding, KINDS[recipe.model].inputs, recipe, page_views
     )
     if encoding.demography:
         encoding.demography.user = [one for one in encoding.demography.user if one.name not in hidden]
@@ -104,7 +104,7 @@ def prepare(
         encoding=encoding,
         base_rate=pool.base_rate,
         enrichment=lighten * copies * pool.others / others,
-        mean_steps=encoding.steps(pool.as_they_come).lengths.mean(),
+        mean_steps=encoding.steps(pool.unweighted_sample).lengths.mean(),
     )
     draw = _validation_draw()
     shuffled = (
@@ -132,7 +132,7 @@ def _blocks(prepared: Prepared, chunks: Iterator[pa.RecordBatch]) -> Iterator[pa
         held_out = np.asarray(chunk["held_out"])
         for part, examples in (("train", chunk.filter(~held_out)), ("validation", chunk.filter(held_out))):
             if len(examples):
-                answers = {name: np.asarray(examples[name], np.float32) for name in ANSWERS}
+                answers = {name: np.asarray(examples[name], np.float32) for name in NON_INPUTS}
                 batches = batches_by_length(encode(examples, prepared.encoding), prepared.recipe.batch_size)
                 blocks = pack([inputs | {name: answers[name][rows] for name in answers} for rows, inputs in batches])
                 yield blocks.append_column("part", pa.array([part] * len(blocks)))

@@ -9,7 +9,7 @@ from intentcast.config.recipe import Recipe
 from intentcast.models.encoding import Encoding
 
 TRAIN, VALIDATION = "part=train", "part=validation"
-ANSWERS = ("label", "weight", "half")
+NON_INPUTS = ("label", "weight", "half")
 """The arrays of a batch that are not inputs. `half` divides the validation people in two."""
 
 

@@ -20,7 +20,7 @@ def merged(scheme, *examples):
     steps = merge(Steps.of(table(list(examples))), scheme)
     named = [np.array(words.distinct)[words.codes] for words in (steps.pages, steps.categories)]
     return [
-        list(zip(*(part[steps.owners == n] for part in (*named, steps.ages)), strict=True))
+        list(zip(*(part[steps.example_index == n] for part in (*named, steps.ages)), strict=True))
         for n in range(len(examples))
     ]
 

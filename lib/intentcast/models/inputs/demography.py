@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from intentcast.models.inputs.raw import Examples, Words, calendar, column, list_owners
+from intentcast.models.inputs.raw import Examples, Words, calendar, column, parent_indices
 
 PLACE = ("country", "os", "browser", "device")
 _MOST_LEVELS = 30
@@ -59,13 +59,13 @@ def _spread(numbers: pd.Series) -> dict[str, Any]:
 
 def named_values(examples: Examples, source: str, names: Collection[str] | None = None) -> dict[str, pd.Series]:
     """From lists of `name=value`, a column of values for each name, or for each of `names`."""
-    words, owners = Words.of(examples, source), list_owners(examples, source)
+    words, example_index = Words.of(examples, source), parent_indices(examples, source)
     parts = np.array([word.partition("=")[::2] for word in words.distinct], object).reshape(-1, 2)
     found = {}
     for name in sorted(set(parts[:, 0])) if names is None else names:
         has = (parts[:, 0] == name)[words.codes]
         values = np.full(len(examples), None, object)
-        values[owners[has]] = parts[words.codes[has], 1]
+        values[example_index[has]] = parts[words.codes[has], 1]
         found[name] = pd.Series(values)
     return found
 
@@ -99,7 +99,7 @@ class Demography(BaseModel):
         """Only this model's own attributes count, so that one added to the settings later changes no score."""
         words, names = Words.of(examples, "attributes"), {attribute.name for attribute in self.user}
         is_own = np.array([word.partition("=")[0] in names for word in words.distinct], bool)[words.codes]
-        return np.bincount(list_owners(examples, "attributes")[is_own], minlength=len(examples)) > 0
+        return np.bincount(parent_indices(examples, "attributes")[is_own], minlength=len(examples)) > 0
 
     def of_user(self, examples: Examples) -> np.ndarray:
         return _columns(examples, "attributes", self.user)

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from intentcast.models.inputs.raw import Scaling, tally
+from intentcast.models.inputs.raw import Scaling, bincount_by_row
 from intentcast.models.inputs.sequences import Steps
 
 
@@ -20,7 +20,7 @@ class Engineered(BaseModel):
     @classmethod
     def learn(cls, steps: Steps, page_views: list[str], pages: list[str], events: list[str]) -> Self:
         learnt = cls(page_views=page_views, pages=pages, clicks=[name for name in events if name not in page_views])
-        page, click = steps.pages.places_in(pages), steps.events.places_in(learnt.clicks)
+        page, click = steps.pages.indices_in(pages), steps.events.indices_in(learnt.clicks)
         learnt.shown_on = [np.unique(page[(click == n) & (page >= 0)]).tolist() for n in range(len(learnt.clicks))]
         learnt.scaling = Scaling.of(np.log1p(learnt.totals(steps)))
         return learnt
@@ -28,10 +28,10 @@ class Engineered(BaseModel):
     def totals(self, steps: Steps) -> np.ndarray:
         """Pages in total, clicks per page, each page's share and seconds, and each click's count and rate."""
         rows = len(steps.lengths)
-        is_view = steps.events.places_in(self.page_views) >= 0
-        page, click = steps.pages.places_in(self.pages), steps.events.places_in(self.clicks)
-        views = tally(rows, steps.owners, page + 1, len(self.pages) + 1, is_view)
-        clicks = tally(rows, steps.owners, click + 1, len(self.clicks) + 1)[:, 1:]
+        is_view = steps.events.indices_in(self.page_views) >= 0
+        page, click = steps.pages.indices_in(self.pages), steps.events.indices_in(self.clicks)
+        views = bincount_by_row(rows, steps.example_index, page + 1, len(self.pages) + 1, is_view)
+        clicks = bincount_by_row(rows, steps.example_index, click + 1, len(self.clicks) + 1)[:, 1:]
         total = views.sum(axis=1, keepdims=True)
 
         shown = np.zeros((len(self.pages), len(self.clicks)))
@@ -41,7 +41,9 @@ class Engineered(BaseModel):
         per_showing = np.divide(clicks, showings, out=np.zeros_like(clicks), where=showings > 0)
         per_page = np.column_stack([clicks.sum(axis=1), views[:, 1:]]) / total.clip(1)
         # A step lasts until the next. An example's first gap is 0, so its neighbour's last step gets none.
-        seconds = tally(rows, steps.owners, page + 1, len(self.pages) + 1, np.roll(steps.gaps, -1))[:, 1:]
+        seconds = bincount_by_row(rows, steps.example_index, page + 1, len(self.pages) + 1, np.roll(steps.gaps, -1))[
+            :, 1:
+        ]
         return np.hstack([total, per_page, seconds, clicks, per_showing])
 
     def encode(self, steps: Steps) -> np.ndarray:

@@ -33,7 +33,7 @@ def merge(steps: Steps, scheme: str) -> Steps:
     while ends[-1] < steps.lengths.max():
         ends.append(ends[-1] + next(sizes))
     rank = np.searchsorted(ends, steps.steps_back, side="right")
-    is_first = (np.diff(rank, prepend=0) != 0) | (np.diff(steps.owners, prepend=-1) != 0)
+    is_first = (np.diff(rank, prepend=0) != 0) | (np.diff(steps.example_index, prepend=-1) != 0)
     groups = np.cumsum(is_first) - 1
 
     pairs = groups * len(steps.pages.distinct) + steps.pages.codes

@@ -39,15 +39,15 @@ class Words:
         codes: dict[str, int] = {}
         return Words(self.mapped(lambda word: codes.setdefault(name(word), len(codes))), list(codes))
 
-    def places_in(self, vocabulary: Sequence[str]) -> np.ndarray:
+    def indices_in(self, vocabulary: Sequence[str]) -> np.ndarray:
         """-1 for a word that is not there."""
         known = {word: place for place, word in enumerate(vocabulary)}
         return self.mapped(lambda word: known.get(word, -1))
 
-    def spread(self, owners: np.ndarray) -> dict[str, int]:
-        """How many distinct owners each word has."""
+    def count_distinct(self, keys: np.ndarray) -> dict[str, int]:
+        """Return, for each word, the number of distinct `keys` that it occurs with. `keys` has one integer per code."""
         size = max(1, len(self.distinct))
-        counts = np.bincount(np.unique(owners * size + self.codes) % size, minlength=len(self.distinct))
+        counts = np.bincount(np.unique(keys * size + self.codes) % size, minlength=len(self.distinct))
         return {word: int(count) for word, count in zip(self.distinct, counts, strict=True) if count}
 
 
@@ -67,7 +67,7 @@ def list_lengths(examples: Examples, name: str) -> np.ndarray:
     return pc.list_value_length(examples[name]).fill_null(0).to_numpy().astype(np.int64)
 
 
-def list_owners(examples: Examples, name: str) -> np.ndarray:
+def parent_indices(examples: Examples, name: str) -> np.ndarray:
     """For each item of a column's lists, the row that it is in."""
     return np.repeat(np.arange(len(examples)), list_lengths(examples, name))
 
@@ -80,11 +80,11 @@ def log_numbers(examples: Examples, names: Sequence[str]) -> np.ndarray:
     return np.log1p(np.nan_to_num(np.column_stack([column(examples, name) for name in names]), nan=NEVER).clip(0))
 
 
-def tally(
-    rows: int, owners: np.ndarray, places: np.ndarray, width: int, weights: np.ndarray | None = None
+def bincount_by_row(
+    rows: int, example_index: np.ndarray, places: np.ndarray, width: int, weights: np.ndarray | None = None
 ) -> np.ndarray:
     """Counts, or sums of `weights`, as `(rows, width)`."""
-    return np.bincount(owners * width + places, weights, rows * width).reshape(rows, width).astype(np.float64)
+    return np.bincount(example_index * width + places, weights, rows * width).reshape(rows, width).astype(np.float64)
 
 
 def calendar(clock: np.ndarray) -> np.ndarray:
@@ -100,7 +100,7 @@ def calendar(clock: np.ndarray) -> np.ndarray:
     return np.column_stack(parts).astype(np.int32)
 
 
-def scrambled(*numbers: np.ndarray) -> np.ndarray:
+def hash_uniform(*numbers: np.ndarray) -> np.ndarray:
     """Numbers in [0, 1) that look random but depend only on the inputs, and so not on the batch."""
     state = np.zeros(len(numbers[0]), np.uint64)
     for part in numbers:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 
-from intentcast.models.inputs.raw import Examples, Words, list_lengths, list_owners
+from intentcast.models.inputs.raw import Examples, Words, list_lengths, parent_indices
 from intentcast.schemas import STEP_NAMES
 
 
@@ -15,7 +15,7 @@ from intentcast.schemas import STEP_NAMES
 class Steps:
     """Each array has one item for each step. An example's steps lie together, oldest first."""
 
-    owners: np.ndarray
+    example_index: np.ndarray
     events: Words
     pages: Words
     categories: Words
@@ -31,11 +31,11 @@ class Steps:
             raise ValueError("Every example needs at least one step.")
         events, pages, categories = (Words.of(examples, name) for name in STEP_NAMES)
         ages = pc.list_flatten(examples["step_ages"]).to_numpy(zero_copy_only=False)
-        return cls(list_owners(examples, "step_ages"), events, pages, categories, ages)
+        return cls(parent_indices(examples, "step_ages"), events, pages, categories, ages)
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        return np.bincount(self.owners)
+        return np.bincount(self.example_index)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -44,7 +44,7 @@ class Steps:
     @cached_property
     def steps_back(self) -> np.ndarray:
         """0 for an example's newest step."""
-        return (self.starts + self.lengths - 1)[self.owners] - np.arange(len(self.owners))
+        return (self.starts + self.lengths - 1)[self.example_index] - np.arange(len(self.example_index))
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -55,7 +55,11 @@ class Steps:
 
     def take(self, places: np.ndarray) -> "Steps":
         return Steps(
-            self.owners[places], self.events[places], self.pages[places], self.categories[places], self.ages[places]
+            self.example_index[places],
+            self.events[places],
+            self.pages[places],
+            self.categories[places],
+            self.ages[places],
         )
 
     def latest(self, limit: int) -> "Steps":
@@ -64,8 +68,8 @@ class Steps:
     def only_events(self, names: set[str]) -> "Steps":
         """An example that would be left with no step keeps its newest."""
         kept = self.events.mapped(lambda event: event in names, bool)
-        emptied = np.bincount(self.owners, kept) == 0
-        return self.take(kept | (emptied[self.owners] & (self.steps_back == 0)))
+        emptied = np.bincount(self.example_index, kept) == 0
+        return self.take(kept | (emptied[self.example_index] & (self.steps_back == 0)))
 
     def under_known_pages(self, known: set[str]) -> "Steps":
         """Replace each page by its nearest ancestor in `known`."""

@@ -19,10 +19,10 @@ def lstm(inputs: dict[str, KerasTensor], encoding: Encoding, recipe: Recipe) -> 
         ]
     )
     # Other activations, or recurrent dropout, would take the LSTM off cuDNN's kernel.
-    story = layers.LSTM(recipe.units)(steps, mask=mask_of(tokens))
+    last_state = layers.LSTM(recipe.units)(steps, mask=mask_of(tokens))
 
-    facts = layers.Concatenate()([ops.cast(inputs["traits"], "float32"), inputs["customer"]])
-    context = layers.Dense(16, activation="relu")(layers.Dropout(recipe.dropout)(facts))
-    joined = layers.Dense(2 * recipe.units, activation="relu")(layers.Concatenate()([story, numbers, context]))
+    profile = layers.Concatenate()([ops.cast(inputs["traits"], "float32"), inputs["customer"]])
+    context = layers.Dense(16, activation="relu")(layers.Dropout(recipe.dropout)(profile))
+    joined = layers.Dense(2 * recipe.units, activation="relu")(layers.Concatenate()([last_state, numbers, context]))
     # The counts also go straight to the output, so that the network starts from a logistic regression.
     return layers.Concatenate()([layers.Dropout(recipe.dropout)(joined), numbers])

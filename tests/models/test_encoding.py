@@ -4,6 +4,7 @@ import pytest
 from intentcast.config.recipe import Recipe
 from intentcast.models.encoding import UNKNOWN, encode
 from intentcast.models.inputs.raw import calendar
+from intentcast.research.models.engineered import Engineered
 from intentcast.training.learn_encoding import learn_encoding
 from tests.made_up import encoding_for, example, table
 
@@ -96,7 +97,9 @@ def test_the_engineered_features_are_the_published_totals():
     )
     encoding = encoding_for("engineered", crowd(visit))
 
-    totals = encoding.engineered.totals(encoding.steps(table([visit, example(["/b"], step_events=["help"])])))
+    totals = Engineered(**encoding.engineered).totals(
+        encoding.steps(table([visit, example(["/b"], step_events=["help"])]))
+    )
 
     # Pages; clicks per page; shares of /a and /b; seconds on /a and /b; helps; helps per view of /a.
     np.testing.assert_allclose(totals, [[3, 1 / 3, 2 / 3, 1 / 3, 30, 30, 1, 1 / 2], [0, 1, 0, 0, 0, 0, 1, 0]])

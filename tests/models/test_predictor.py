@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from intentcast.cli import _MODELS
 from intentcast.config.recipe import Recipe
 from intentcast.models import onnx_network
-from intentcast.models.baselines import Baseline
 from intentcast.models.bundle import Bundle, for_executors, open_bundle, with_onnx
 from intentcast.models.encoding import UNKNOWN, encode, padded
 from intentcast.models.kinds import KINDS, resolved
 from intentcast.models.rule import Rule
+from intentcast.research.models.baselines import Baseline
 from intentcast.schemas import Target
 from tests.made_up import example, table, untrained
 

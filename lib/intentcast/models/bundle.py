@@ -8,10 +8,10 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from intentcast.models.baselines import Baseline
 from intentcast.models.inputs.raw import Examples
 from intentcast.models.onnx_network import convert, onnx_file_of
 from intentcast.models.predictor import Predictor
+from intentcast.models.published import published
 from intentcast.models.rule import Rule
 
 
@@ -51,7 +51,7 @@ def open_bundle(bundle: Bundle) -> Model:
         if (folder / "rule.json").exists():
             return Rule.load(folder)
         if (folder / "baseline.json").exists():
-            return Baseline.load(folder)
+            return published("baseline").load(folder)
         return Predictor.load(folder)
 
 

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
 from intentcast.models.inputs.demography import Demography
-from intentcast.models.inputs.engineered import Engineered
 from intentcast.models.inputs.merging import merge
 from intentcast.models.inputs.raw import (
     Examples,
     Scaling,
     Words,
     bincount_by_row,
-    calendar,
     column,
     hash_uniform,
     log_numbers,
     parent_indices,
 )
 from intentcast.models.inputs.sequences import Steps
+from intentcast.models.published import published
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 
@@ -38,7 +38,8 @@ class Encoding(BaseModel):
     numbers: list[str] = []
     number_scaling: Scaling = Scaling()
     gap_scaling: Scaling = Scaling()
-    engineered: Engineered | None = None
+    engineered: dict[str, Any] | None = None
+    """The fields of the published `Engineered` input, for a model that takes it."""
     demography: Demography | None = None
 
     drop_unknown_events: bool = False
@@ -83,14 +84,6 @@ def _times(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
     return np.log1p(np.column_stack([steps.gaps, steps.ages.clip(0)])) / 5 * ("time" not in encoding.without)
 
 
-def _gaps(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    return encoding.gap_scaling.apply(np.log1p(steps.gaps[:, None])) * ("time" not in encoding.without)
-
-
-def _dates(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    return calendar(column(examples, "clock")[steps.example_index] - steps.ages) * ("calendar" not in encoding.without)
-
-
 def _numbers(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
     return encoding.number_scaling.apply(log_numbers(examples, encoding.numbers))
 
@@ -108,22 +101,6 @@ def _customer(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarra
     return np.column_stack([known, encoding.demography.of_user(examples)]) * ("user" not in encoding.without)
 
 
-def _demography(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    assert encoding.demography
-    return np.hstack(
-        [part * (name not in encoding.without) for name, part in encoding.demography.groups(examples).items()]
-    )
-
-
-def _engineered(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    assert encoding.engineered
-    return encoding.engineered.encode(steps)
-
-
-def _length(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    return np.log(steps.lengths)[:, None]
-
-
 def _recent(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
     """The sequence for trees: how often each event came, the age of its last, and the last steps' gaps and page."""
     rows, width = len(examples), len(encoding.events) + 1
@@ -135,33 +112,40 @@ def _recent(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
     return np.column_stack([bincount_by_row(rows, steps.example_index, event, width), since, gaps, last_page + 1])
 
 
-_Input = Callable[[Examples, Steps, Encoding], np.ndarray]
-_PER_STEP: dict[str, _Input] = {"tokens": _tokens, "times": _times, "gaps": _gaps, "dates": _dates}
-_PER_EXAMPLE: dict[str, _Input] = {
-    "numbers": _numbers,
-    "traits": _traits,
-    "customer": _customer,
-    "demography": _demography,
-    "engineered": _engineered,
-    "length": _length,
-    "recent": _recent,
+class Input(NamedTuple):
+    """One named array that a model can take."""
+
+    compute: Callable[[Examples, Steps, Encoding], np.ndarray]
+    per_step: bool = False
+    """Whether the array has a row for each step. Otherwise it has a row for each example."""
+
+
+_INPUTS = {
+    "tokens": Input(_tokens, per_step=True),
+    "times": Input(_times, per_step=True),
+    "numbers": Input(_numbers),
+    "traits": Input(_traits),
+    "customer": Input(_customer),
+    "recent": Input(_recent),
 }
 
 
 def encode(examples: Examples, encoding: Encoding) -> Encoded:
+    """Return the arrays named in `encoding.inputs` for raw examples, without padding."""
     steps = encoding.steps(examples)
-
-    def arrays(makers: dict[str, _Input]) -> Arrays:
-        made = {name: makers[name](examples, steps, encoding) for name in encoding.inputs if name in makers}
-        return {name: array.astype(np.float32) if array.dtype == np.float64 else array for name, array in made.items()}
-
-    per_step = arrays(_PER_STEP)
+    per_step: Arrays = {}
+    per_example: Arrays = {}
+    for name in encoding.inputs:
+        definition = _INPUTS.get(name) or published("inputs")[name]
+        array = definition.compute(examples, steps, encoding)
+        arrays = per_step if definition.per_step else per_example
+        arrays[name] = array.astype(np.float32) if array.dtype == np.float64 else array
     if encoding.shuffle_seed is not None:
         # Each step keeps its own gap, so that only the order is lost.
         clock = column(examples, "clock")[steps.example_index] + encoding.shuffle_seed / 7
         order = np.lexsort((hash_uniform(clock, steps.steps_back, steps.ages), steps.example_index))
         per_step = {name: array[order] for name, array in per_step.items()}
-    return Encoded(per_step, arrays(_PER_EXAMPLE), steps.starts, steps.lengths)
+    return Encoded(per_step, per_example, steps.starts, steps.lengths)
 
 
 def padded(encoded: Encoded, rows: np.ndarray, steps: int) -> Arrays:

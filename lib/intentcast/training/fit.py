@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from intentcast.models.baselines import Baseline
 from intentcast.models.calibration import Calibration
 from intentcast.models.feed import Feed
 from intentcast.models.kinds import KINDS, TREES
 from intentcast.models.predictor import Network, Predictor, Trees
+from intentcast.models.published import published
 from intentcast.training.fit_trees import fit_trees
 from intentcast.training.fitted import Fitted
 from intentcast.training.platt import LogitHistogram, calibrate
@@ -23,7 +23,7 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, dev
     prepared, began = Prepared.load(folder), time.monotonic()
     recipe, shares = prepared.recipe, KINDS[prepared.recipe.model].members
     if not shares:
-        return Fitted(Baseline(model=recipe.model, base_rate=prepared.base_rate), prepared)
+        return Fitted(published("baseline")(model=recipe.model, base_rate=prepared.base_rate), prepared)
 
     validation, device = Feed(folder / VALIDATION), "CPU"
     members: dict[str, Network | Trees] = {}

@@ -8,9 +8,9 @@ import pyarrow as pa
 from intentcast.config.recipe import Recipe
 from intentcast.models.encoding import Encoding
 from intentcast.models.inputs.demography import Demography
-from intentcast.models.inputs.engineered import Engineered
 from intentcast.models.inputs.raw import Scaling, Words, log_numbers, parent_indices
 from intentcast.models.inputs.sequences import Steps, parent
+from intentcast.models.published import published
 from intentcast.schemas import NUMBERS
 
 
@@ -51,7 +51,8 @@ def learn_encoding(sample: pa.Table, inputs: Sequence[str], recipe: Recipe, page
     steps = encoding.steps(sample)
     encoding.gap_scaling = Scaling.of(np.log1p(steps.gaps[:, None]))
     if "engineered" in inputs:
-        encoding.engineered = Engineered.learn(steps, list(page_views), encoding.pages, encoding.events)
+        engineered = published("engineered").learn(steps, list(page_views), encoding.pages, encoding.events)
+        encoding.engineered = engineered.model_dump()
     if {"demography", "customer"} & set(inputs):
         encoding.demography = Demography.learn(sample, people, recipe.ordinals, recipe.fewest_people)
     return encoding

@@ -1,4 +1,4 @@
-"""Bruun's demography: who the visitor is, when they came, and from where."""
+"""Encodes customer attributes and the visitor's country and device as numbers, ordinals or one-hot categories."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from intentcast.models.inputs.raw import Examples, Words, calendar, column, parent_indices
+from intentcast.models.inputs.raw import Examples, Words, column, parent_indices
 
 PLACE = ("country", "os", "browser", "device")
 _MOST_LEVELS = 30
@@ -70,7 +70,8 @@ def named_values(examples: Examples, source: str, names: Collection[str] | None 
     return found
 
 
-def _columns(examples: Examples, source: str, attributes: list[Attribute]) -> np.ndarray:
+def encode_attributes(examples: Examples, source: str, attributes: list[Attribute]) -> np.ndarray:
+    """Return the encoded `attributes` side by side, read from the `name=value` lists in the column `source`."""
     values = named_values(examples, source, [attribute.name for attribute in attributes])
     return np.hstack([np.zeros((len(examples), 0)), *(one.encode(values[one.name]) for one in attributes)])
 
@@ -102,15 +103,4 @@ class Demography(BaseModel):
         return np.bincount(parent_indices(examples, "attributes")[is_own], minlength=len(examples)) > 0
 
     def of_user(self, examples: Examples) -> np.ndarray:
-        return _columns(examples, "attributes", self.user)
-
-    def groups(self, examples: Examples) -> dict[str, np.ndarray]:
-        month, day, weekday, hour = calendar(column(examples, "clock")).T
-        turns = 2 * np.pi * np.column_stack([month / 12, np.minimum(day // 10, 2) / 3, weekday / 7, hour // 6 / 4])
-        since = np.nan_to_num(column(examples, "seconds_between_visits"), nan=self.longest_break)
-        visits = np.log1p(np.column_stack([np.nan_to_num(column(examples, "earlier_visits")), since / 86_400]))
-        return {
-            "user": self.of_user(examples),
-            "calendar": np.hstack([np.sin(turns), np.cos(turns)]),
-            "place": np.hstack([_columns(examples, "traits", self.place), visits]),
-        }
+        return encode_attributes(examples, "attributes", self.user)

@@ -8,8 +8,6 @@ import numpy as np
 
 from intentcast.models.inputs.sequences import Steps
 
-PUBLISHED_LIMITS = {"natural": 36, "fibonacci": 33, "exponent": 31}
-
 
 def group_sizes(scheme: str) -> Iterator[int]:
     """Newest first."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from intentcast.evaluation.metrics import Slice, estimate
 from intentcast.evaluation.summary import TOO_FEW
-from intentcast.models.inputs.merging import PUBLISHED_LIMITS
 from intentcast.reporting import charts
 from intentcast.reporting.page import Page, Section, TextTable
+from intentcast.research.models.kinds import PUBLISHED_LIMITS
 from intentcast.research.studies.brief import Brief, Result, aucs
 from intentcast.training.fitted import Fitted
 

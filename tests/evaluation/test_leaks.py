@@ -60,3 +60,22 @@ def test_a_leak_is_named_unless_a_reviewer_has_called_it_fair(describe, named):
 )
 def test_a_strong_and_fair_signal_passes(describe):
     assert leaks(describe) == []
+
+
+@pytest.mark.parametrize(
+    ("value", "is_a_leak"),
+    [
+        (lambda buys, noise: -10.0 * buys + noise, True),
+        (lambda buys, noise: np.where(buys, noise - 0.5, np.nan), True),
+        (lambda buys, noise: 1.0 * (buys & (noise < 0.4)), True),
+        (lambda buys, noise: 1.0 * (noise < np.where(buys, 0.75, 0.03)), False),
+        (lambda buys, noise: noise * np.nan, False),
+    ],
+)
+def test_an_extra_feature_is_checked_by_its_values_and_by_where_it_is_missing(value, is_a_leak):
+    buys = np.arange(1000) < 100
+    sample = table([example(["/a"], person_id=f"p{n}", label=bool(one), weight=1.0) for n, one in enumerate(buys)])
+    extra = {"mine": value(buys, np.random.default_rng(0).random(1000))}
+
+    assert [leak.name for leak in find_leaks(sample, (), extra)] == ["mine"] * is_a_leak
+    assert find_leaks(sample, ["mine"], extra) == []

@@ -5,7 +5,7 @@ not: nearly every buyer has it and few others, or nearly everyone who has it buy
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,10 +33,20 @@ class Leak:
         return f'"{self.name}" gives the outcome away: {self.evidence}.'
 
 
-def find_leaks(sample: pa.Table, fair: Collection[str] = ()) -> list[Leak]:
-    """`sample` has weights that make it stand for all examples."""
+def find_leaks(
+    sample: pa.Table, fair: Collection[str] = (), extra: Mapping[str, np.ndarray] | None = None
+) -> list[Leak]:
+    """Return the leaks in a weighted sample of labelled examples, except those named in `fair`.
+
+    `extra` holds the user's extra features of the same examples, by name.
+    """
     found: dict[str, Leak] = {}
-    for leak in (*_in_traits(sample), *_in_attributes(sample), *_in_numbers(sample)):
+    for leak in (
+        *_in_traits(sample),
+        *_in_attributes(sample),
+        *_in_numbers(sample),
+        *_in_extra_features(sample, extra or {}),
+    ):
         found.setdefault(leak.name, leak)
     return [leak for name, leak in found.items() if name not in fair]
 
@@ -70,13 +80,17 @@ def _in_traits(sample: pa.Table) -> Iterator[Leak]:
     for words, word_rows in readings:
         most = explained
         for word, buyers, others in _shares(sample, words, word_rows, np.full(len(sample), True)):
-            certain = base_rate * buyers >= _CERTAINTY * (base_rate * buyers + (1 - base_rate) * others)
-            tells = buyers - others >= _SEPARATION or (certain and buyers >= _CERTAIN_COVERS)
             # A family is named only if it tells more than a page that was named already.
-            if tells and buyers - others > explained:
+            if _reveals_label(buyers, others, base_rate) and buyers - others > explained:
                 most = max(most, buyers - others)
                 yield Leak(word, f"{buyers:.0%} of buying examples have it, and {others:.1%} of the others")
         explained = most
+
+
+def _reveals_label(buyers: float, others: float, base_rate: float) -> bool:
+    """Return whether something that these shares of the buying and of the other examples have is a leak."""
+    certain = base_rate * buyers >= _CERTAINTY * (base_rate * buyers + (1 - base_rate) * others)
+    return buyers - others >= _SEPARATION or (certain and buyers >= _CERTAIN_COVERS)
 
 
 def _page_family(part: str, star: str, trait: str) -> str:
@@ -106,6 +120,23 @@ def _in_attributes(sample: pa.Table) -> Iterator[Leak]:
 
 def _in_numbers(sample: pa.Table) -> Iterator[Leak]:
     for name, values in zip(NUMBERS, log_numbers(sample, NUMBERS).T, strict=True):
-        auc = roc_auc_score(column(sample, "label"), values, sample_weight=column(sample, "weight"))
-        if max(auc, 1 - auc) >= _NUMBER_AUC:
-            yield Leak(name, f"it has an AUC of {max(auc, 1 - auc):.3f} by itself")
+        yield from _by_auc(sample, name, values)
+
+
+def _by_auc(sample: pa.Table, name: str, values: np.ndarray) -> Iterator[Leak]:
+    auc = roc_auc_score(column(sample, "label"), values, sample_weight=column(sample, "weight"))
+    if max(auc, 1 - auc) >= _NUMBER_AUC:
+        yield Leak(name, f"it has an AUC of {max(auc, 1 - auc):.3f} by itself")
+
+
+def _in_extra_features(sample: pa.Table, extra: Mapping[str, np.ndarray]) -> Iterator[Leak]:
+    """Test each column as a number, and test being missing, zero or neither as three traits."""
+    base_rate = np.average(column(sample, "label"), weights=column(sample, "weight"))
+    for name, values in extra.items():
+        is_missing = np.isnan(values)
+        for fill in (values[~is_missing].min(initial=0) - 1, values[~is_missing].max(initial=0) + 1):
+            yield from _by_auc(sample, name, np.where(is_missing, fill, values))
+        states = Words(np.where(is_missing, 2, values != 0), ["zero or false", "not zero", "missing"])
+        for state, buyers, others in _shares(sample, states, np.arange(len(sample)), np.full(len(sample), True)):
+            if _reveals_label(buyers, others, base_rate):
+                yield Leak(name, f"it is {state} in {buyers:.0%} of buying examples, and in {others:.1%} of the others")

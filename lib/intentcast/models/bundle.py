@@ -8,9 +8,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from intentcast.config.recipe import UserCode
+from intentcast.models.encoding import Encoding
 from intentcast.models.inputs.raw import Examples
 from intentcast.models.onnx_network import convert, onnx_file_of
-from intentcast.models.predictor import Predictor
+from intentcast.models.predictor import ENCODING_FILE, Predictor
 from intentcast.models.published import published
 from intentcast.models.rule import Rule
 
@@ -35,6 +37,12 @@ class Bundle:
     @classmethod
     def read(cls, folder: Path) -> Self:
         return cls(tuple((path.name, path.read_bytes()) for path in sorted(folder.iterdir())))
+
+    @property
+    def user_code(self) -> UserCode:
+        """The user's modules that the model was trained with. Reading them runs nothing."""
+        encoding = dict(self.files).get(ENCODING_FILE)
+        return Encoding.model_validate_json(encoding).user_code if encoding else UserCode()
 
     def write(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)

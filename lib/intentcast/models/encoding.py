@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
+from intentcast.config.recipe import UserCode
 from intentcast.models.inputs.demography import Demography
 from intentcast.models.inputs.merging import merge
 from intentcast.models.inputs.raw import (
@@ -21,6 +22,7 @@ from intentcast.models.inputs.raw import (
 )
 from intentcast.models.inputs.sequences import Steps
 from intentcast.models.published import published
+from intentcast.models.user_code.features import ExtraFeatures
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 
@@ -41,6 +43,9 @@ class Encoding(BaseModel):
     engineered: dict[str, Any] | None = None
     """The fields of the published `Engineered` input, for a model that takes it."""
     demography: Demography | None = None
+    extra_features: ExtraFeatures | None = None
+    user_code: UserCode = UserCode()
+    """The modules that define the extra features and the user's estimator."""
 
     drop_unknown_events: bool = False
     unknown_pages_to_parent: bool = False
@@ -85,7 +90,10 @@ def _times(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
 
 
 def _numbers(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    return encoding.number_scaling.apply(log_numbers(examples, encoding.numbers))
+    built_in = encoding.number_scaling.apply(log_numbers(examples, encoding.numbers))
+    if encoding.extra_features is None:
+        return built_in
+    return np.hstack([built_in, encoding.extra_features.encode(examples, encoding.user_code)], dtype=np.float32)
 
 
 def _traits(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:

@@ -8,9 +8,11 @@ from intentcast.config.recipe import Recipe
 from intentcast.errors import UserError, listing
 from intentcast.models.published import published
 from intentcast.models.rule import RULE
+from intentcast.models.user_code.estimator import ESTIMATOR_INPUTS
+from intentcast.models.user_code.resolve import with_current_code
 from intentcast.schemas import Target
 
-TREES = "lightgbm"
+TREES, ESTIMATOR = "lightgbm", "estimator"
 LSTM_INPUTS = ("tokens", "times", "numbers", "traits", "customer")
 TREE_INPUTS = ("numbers", "traits", "customer", "recent")
 
@@ -52,9 +54,14 @@ _PRODUCTION_KINDS = {
 
 
 class _Kinds(Mapping[str, Kind]):
-    """Every kind by its name. The published kinds are imported only for a name that is not a production one."""
+    """Every kind by its name. Any `module:name` is the user's estimator.
+
+    The published kinds are imported only for a name that is neither that nor a production one.
+    """
 
     def __getitem__(self, name: str) -> Kind:
+        if ":" in name:
+            return Kind(ESTIMATOR_INPUTS, {ESTIMATOR: 1})
         return _PRODUCTION_KINDS.get(name) or published("kinds")[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -72,14 +79,30 @@ _FOR_SESSIONS = {"leaves": 32, "leaf_examples": 20, "column_share": 0.3, "shrink
 
 
 def resolved(settings: Recipe, target: Target, model: str | None = None, **changes: Any) -> Recipe:
-    """The recipe of a model: its preset, then the keys that the user set, then `changes`."""
+    """Return the recipe to fit: the model's preset, overridden by the keys that the user set, and then by `changes`.
+
+    `model` defaults to the one in `settings`. Any code that the recipe names is copied into it and tried out.
+    """
+    if settings.parameters and not settings.has_estimator and model is None:
+        raise UserError(
+            f'[training.parameters] is for an estimator of your own, and the model is "{settings.model}".\n'
+            'Set model = "module:name" under [training], or remove the parameters.'
+        )
     model = model or settings.model
     if model != RULE and model not in KINDS:
-        raise UserError(f'Unknown model "{model}". Choose from: {listing([*KINDS, RULE])}.')
+        raise UserError(
+            f'Unknown model "{model}". Choose from: {listing([*KINDS, RULE])}.\n'
+            'Or name an estimator as "module:name", such as "sklearn.linear_model:LogisticRegression".'
+        )
     kind = _RULE_KIND if model == RULE else KINDS[model]
-    preset = dict(kind.preset) | (_FOR_SESSIONS if target is Target.SESSION else {})
-    keys = preset | settings.model_dump(exclude_unset=True) | changes | {"model": model}
-    if target is Target.VISITOR:
-        keys = {key: value for key, value in keys.items() if key not in ("cut", "funnel_pages", "funnel_events")}
+    preset: dict[str, Any] = dict(kind.preset) | (_FOR_SESSIONS if target is Target.SESSION else {})
+    keys: dict[str, Any] = preset | settings.model_dump(exclude_unset=True) | changes | {"model": model}
     keys.setdefault("length_limit", kind.length_limits.get(keys.get("merging", "none")))
-    return Recipe.model_validate(keys)
+
+    ignored = {"cut", "funnel_pages", "funnel_events"} if target is Target.VISITOR else set()
+    if "numbers" not in kind.inputs:
+        ignored.add("extra_features")
+    if ESTIMATOR not in kind.members or (settings.has_estimator and model != settings.model):
+        ignored.add("parameters")
+    recipe = Recipe.model_validate({key: value for key, value in keys.items() if key not in ignored})
+    return with_current_code(recipe, settings.folder)

@@ -1,4 +1,4 @@
-"""A trained model with all that it needs to score raw examples: networks, trees or both."""
+"""A trained model with all that it needs to score raw examples: networks, trees or the user's estimator."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,9 @@ from intentcast.models.encoding import Arrays, Encoding, batches_by_length, enco
 from intentcast.models.inputs.raw import Examples
 from intentcast.models.kinds import TREE_INPUTS
 from intentcast.models.onnx_network import OnnxNetwork, onnx_file_of
+from intentcast.models.user_code.estimator import Estimator
 
+ENCODING_FILE = "encoding.json"
 _BATCH = 1024
 
 
@@ -57,9 +59,12 @@ class Trees:
         return cls(lightgbm.Booster(model_str=path.read_text()))
 
 
+Member = Network | OnnxNetwork | Trees | Estimator
+
+
 @dataclass(frozen=True)
 class Predictor:
-    members: Sequence[Network | OnnxNetwork | Trees]
+    members: Sequence[Member]
     weights: list[float]
     encoding: Encoding
     calibration: Calibration
@@ -78,21 +83,24 @@ class Predictor:
         for place, member in enumerate(self.members):
             member.save(folder / f"member-{place}")
         (folder / "weights.json").write_text(json.dumps(self.weights))
-        (folder / "encoding.json").write_text(self.encoding.model_dump_json(), encoding="utf-8")
+        (folder / ENCODING_FILE).write_text(self.encoding.model_dump_json(), encoding="utf-8")
         (folder / "calibration.json").write_text(self.calibration.model_dump_json())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         weights = json.loads((folder / "weights.json").read_text())
+        encoding = Encoding.model_validate_json((folder / ENCODING_FILE).read_bytes())
         return cls(
-            [_load_member(folder / f"member-{place}") for place in range(len(weights))],
+            [_load_member(folder / f"member-{place}", encoding) for place in range(len(weights))],
             weights,
-            Encoding.model_validate_json((folder / "encoding.json").read_bytes()),
+            encoding,
             Calibration.model_validate_json((folder / "calibration.json").read_bytes()),
         )
 
 
-def _load_member(stem: Path) -> Network | OnnxNetwork | Trees:
+def _load_member(stem: Path, encoding: Encoding) -> Member:
+    if (estimator := stem.with_suffix(".pickle")).exists():
+        return Estimator.load(estimator, encoding.user_code)
     if (trees := stem.with_suffix(".trees")).exists():
         return Trees.load(trees)
     if (network := stem.with_suffix(".keras")).exists():

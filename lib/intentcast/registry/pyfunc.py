@@ -1,7 +1,7 @@
 """Packages a model as an MLflow pyfunc over raw examples. MLflow calls `_load_pyfunc` to open it."""
 
 from dataclasses import dataclass
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +18,7 @@ from intentcast.models.bundle import Bundle, Model, open_bundle
 from intentcast.schemas import FEATURES
 
 BUNDLE_FOLDER = "data/bundle"
-_NEEDS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "keras", "tensorflow", "lightgbm")
+_NEEDS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "keras", "tensorflow", "lightgbm", "cloudpickle")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def _load_pyfunc(path: str) -> _Pyfunc:
 
 
 def save_pyfunc(bundle: Bundle, folder: Path) -> None:
+    """Write `bundle` to `folder` as an MLflow model, with its signature, its requirements and this package."""
     with TemporaryDirectory() as scratch:
         bundle.write(Path(scratch, "bundle"))
         # The code goes with the model. As a requirement, its name would be looked up on a public index.
@@ -48,8 +49,16 @@ def save_pyfunc(bundle: Bundle, folder: Path) -> None:
                 Schema([ColSpec(_mlflow_type(field.type), field.name) for field in FEATURES]),
                 Schema([ColSpec(DataType.double, "probability")]),
             ),
-            pip_requirements=[f"{name}=={version(name)}" for name in _NEEDS],
+            pip_requirements=_requirements(bundle),
         )
+
+
+def _requirements(bundle: Bundle) -> list[str]:
+    """Return the pinned packages that scoring needs, including the libraries that the user's code imports."""
+    libraries = bundle.user_code.libraries
+    installed = packages_distributions() if libraries else {}
+    names = dict.fromkeys([*_NEEDS, *(name for library in libraries for name in installed.get(library, ()))])
+    return [f"{name}=={version(name)}" for name in names]
 
 
 def _mlflow_type(kind: pa.DataType) -> Array | DataType:

@@ -1,7 +1,7 @@
 """One target's examples, divided in time, on which any number of recipes are fitted and judged alike."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from intentcast.evaluation.slices import slicing_columns
 from intentcast.evaluation.time_split import TimeSplit
 from intentcast.models.bundle import Bundle, Model
 from intentcast.models.kinds import KINDS
+from intentcast.models.user_code.feature_checks import checked_columns
 from intentcast.scoring.score import score
 from intentcast.storage.transaction import Transaction
 from intentcast.training.fit import fit
@@ -25,7 +26,7 @@ from intentcast.training.prepared import Prepared
 
 # Recipes that differ only in these share their prepared blocks.
 _ONLY_FOR_FITTING = {
-    *("model", "units", "dropout", "learning_rate", "epochs", "patience", "mixed_precision"),
+    *("model", "parameters", "units", "dropout", "learning_rate", "epochs", "patience", "mixed_precision"),
     *("leaves", "leaf_examples", "column_share", "shrinkage", "leaf_penalty"),
 }
 
@@ -59,15 +60,20 @@ class Experiment:
         # The stored examples serve, since they have every buyer and are already built.
         return sample_on_driver(self.examples.where(self.split.is_test), buying=800, others=2400)
 
-    def leaks(self, fair: Collection[str]) -> list[Leak]:
-        return find_leaks(sample_on_driver(self.examples.where(self.split.is_known), 10_000, 20_000), fair)
+    def leaks(self, fair: Collection[str], recipe: Recipe | None = None) -> list[Leak]:
+        """Return the leaks in the labelled examples and in the extra features of `recipe`, except those in `fair`."""
+        sample = sample_on_driver(self.examples.where(self.split.is_known), 10_000, 20_000)
+        if recipe is None or not recipe.extra_features:
+            return find_leaks(sample, fair)
+        return find_leaks(sample, fair, checked_columns(recipe.extra_features, recipe.code, sample))
 
     def fit(
         self, recipe: Recipe, progress: Callable[[str], None], to_serve: bool = False, hidden: Sequence[str] = ()
     ) -> Fitted:
         """On the days before the test period or, `to_serve`, on all labelled days, without the `hidden` attributes."""
         inputs = KINDS[recipe.model].inputs
-        key = f"{to_serve} {list(hidden)} {inputs} {recipe.model_dump_json(exclude=_ONLY_FOR_FITTING)}"
+        settings = recipe.model_dump_json(exclude=_ONLY_FOR_FITTING)
+        key = f"{to_serve} {list(hidden)} {inputs} {recipe.code.libraries} {settings}"
         if key not in self._folders:
             progress("Packing the examples")
             self._folders[key] = self.transaction.scratch()
@@ -86,13 +92,18 @@ class Experiment:
     def judge(
         self, models: Mapping[str, Model], slices: Callable[[DataFrame], Mapping[str, Column]]
     ) -> dict[str, Slice]:
-        """`slices` is given the scored test examples, which have the `slicing_columns`."""
-        # A model that is given under two names is scored once.
-        firsts = {name: next(other for other in models if models[other] is model) for name, model in models.items()}
-        bundles = {name: Bundle.of(models[name]) for name in dict.fromkeys(firsts.values())}
+        """Score the test period with each model, and return the metrics of all models on each slice.
+
+        `slices` takes the scored test examples, which have the `slicing_columns`, and returns a condition for each slice.
+        """
+        # An estimator's name has dots, which Spark reads as nesting. A model given under two names is scored once.
+        distinct = {id(model): model for model in models.values()}
+        column_of = {key: f"model_{number}" for number, key in enumerate(distinct)}
+        bundles = {column_of[key]: Bundle.of(model) for key, model in distinct.items()}
         scored = self.transaction.checkpoint(
             score(self.test.withColumns(slicing_columns()), bundles, ["person_id", "label", *slicing_columns()])
         )
-        return evaluate(
-            scored.withColumns({name: scored[first] for name, first in firsts.items()}), list(models), slices(scored)
-        )
+        return {
+            name: replace(part, models={model: part.models[column_of[id(models[model])]] for model in models})
+            for name, part in evaluate(scored, list(bundles), slices(scored)).items()
+        }

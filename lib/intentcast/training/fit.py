@@ -9,9 +9,10 @@ import numpy as np
 
 from intentcast.models.calibration import Calibration
 from intentcast.models.feed import Feed
-from intentcast.models.kinds import KINDS, TREES
-from intentcast.models.predictor import Network, Predictor, Trees
+from intentcast.models.kinds import ESTIMATOR, KINDS, TREES
+from intentcast.models.predictor import Member, Predictor
 from intentcast.models.published import published
+from intentcast.training.fit_estimator import fit_estimator
 from intentcast.training.fit_trees import fit_trees
 from intentcast.training.fitted import Fitted
 from intentcast.training.platt import LogitHistogram, calibrate
@@ -26,12 +27,15 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, dev
         return Fitted(published("baseline")(model=recipe.model, base_rate=prepared.base_rate), prepared)
 
     validation, device = Feed(folder / VALIDATION), "CPU"
-    members: dict[str, Network | Trees] = {}
-    histories = {}
+    members: dict[str, Member] = {}
+    histories: dict[str, dict[str, list[float]]] = {}
+    if ESTIMATOR in shares:
+        progress(f"Fitting {recipe.model}")
+        members[ESTIMATOR], histories[ESTIMATOR] = fit_estimator(prepared, Feed(folder / TRAIN, recipe.seed)), {}
     if TREES in shares:
         progress("Growing trees")
         members[TREES], histories[TREES] = fit_trees(recipe, Feed(folder / TRAIN, recipe.seed), validation)
-    for name in [name for name in shares if name != TREES]:
+    for name in [name for name in shares if name not in members]:
         # Loaded only now, since trees alone have no use for its seconds and its memory.
         from intentcast.training.devices import claim_gpus, described
         from intentcast.training.fit_network import fit_network

@@ -11,6 +11,8 @@ from intentcast.models.inputs.demography import Demography
 from intentcast.models.inputs.raw import Scaling, Words, log_numbers, parent_indices
 from intentcast.models.inputs.sequences import Steps, parent
 from intentcast.models.published import published
+from intentcast.models.user_code.feature_checks import checked_columns
+from intentcast.models.user_code.features import ExtraFeatures
 from intentcast.schemas import NUMBERS
 
 
@@ -42,6 +44,7 @@ def learn_encoding(sample: pa.Table, inputs: Sequence[str], recipe: Recipe, page
         unknown_pages_to_parent=recipe.rare_page_percent > 0,
         length_limit=recipe.length_limit,
         without=list(recipe.without),
+        user_code=recipe.code,
         shuffle_seed=recipe.seed if recipe.shuffle_steps else None,
     )
     if recipe.length_limit is None and recipe.length_percentile < 100:
@@ -55,6 +58,9 @@ def learn_encoding(sample: pa.Table, inputs: Sequence[str], recipe: Recipe, page
         encoding.engineered = engineered.model_dump()
     if {"demography", "customer"} & set(inputs):
         encoding.demography = Demography.learn(sample, people, recipe.ordinals, recipe.fewest_people)
+    if recipe.extra_features:
+        columns = checked_columns(recipe.extra_features, recipe.code, sample)
+        encoding.extra_features = ExtraFeatures.learn(recipe.extra_features, columns)
     return encoding
 
 

@@ -13,7 +13,7 @@ NON_INPUTS = ("label", "weight", "half")
 """The arrays of a batch that are not inputs. `half` divides the validation people in two."""
 
 
-class Prepared(BaseModel):
+class Prepared(BaseModel, ser_json_inf_nan="constants"):
     recipe: Recipe
     encoding: Encoding
     base_rate: float
@@ -26,4 +26,5 @@ class Prepared(BaseModel):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls.model_validate_json((folder / "prepared.json").read_bytes())
+        prepared = cls.model_validate_json((folder / "prepared.json").read_bytes())
+        return prepared.model_copy(update={"recipe": prepared.recipe.with_code(prepared.encoding.user_code)})

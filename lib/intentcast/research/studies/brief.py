@@ -40,7 +40,8 @@ class Brief:
     def one_model(self, default: str, needs: str | None = None) -> str:
         model = self.models[0] if self.models else default
         suited = [name for name, kind in KINDS.items() if kind.members and (needs is None or needs in kind.inputs)]
-        if len(self.models) > 1 or model not in suited:
+        is_estimator = needs is None and ":" in model
+        if len(self.models) > 1 or not (model in suited or is_estimator):
             raise UserError(f"This study takes one --model, from: {', '.join(suited)}.")
         return model
 

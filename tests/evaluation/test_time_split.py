@@ -28,7 +28,16 @@ def test_a_shortfall_gives_what_was_found_what_is_needed_and_when():
 
     found = shortfall(Buyers(training=30, test=70, labelled=100, training_days=6, others=900), split, SPEC, Gate())
 
-    assert "30 buyers on 6 training days (100 needed), and 70 on 14 test days (20 needed)" in found
+    assert found.startswith(
+        "Not enough buyers to train the session model: 30 found, 100 needed. "
+        "The logs give 6 training days and 14 test days."
+    )
+    assert "to test the session model: 7 found, 20 needed." in shortfall(
+        Buyers(100, 7, 107, 6, 900), split, SPEC, Gate()
+    )
+    assert "non-buyers to train the session model: 9 found" in shortfall(
+        Buyers(100, 20, 120, 6, 9), split, SPEC, Gate()
+    )
     assert f"At 5.0 buyers a day, there should be enough by {day('04-03')}" in found
     assert shortfall(Buyers(100, 20, 120, 6, 900), split, SPEC, Gate()) is None
 

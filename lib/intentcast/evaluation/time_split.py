@@ -1,4 +1,4 @@
-"""Divides labelled examples in time, and says when there are too few."""
+"""Splits labelled examples in time into training and test periods, and says when there are too few buyers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,16 +22,17 @@ class TimeSplit:
     last_day: date
     """The last day of logs that any label rests on."""
     days_in_a_row: int
-    """Of logs, up to the last day."""
+    """The number of consecutive days of logs that end on `last_day`."""
 
     @property
     def is_known(self) -> Column:
+        """Whether an example has a label by `last_day`."""
         in_time = F.col("day").isin(*self.labelled) & (F.col("label_known_on") <= self.last_day)
         return in_time & F.col("label").isNotNull()
 
     @property
     def is_training(self) -> Column:
-        """No label of these reaches into the test period."""
+        """Whether an example's label is known before the test period begins."""
         return self.is_known & (F.col("label_known_on") <= self.last_training_day)
 
     @property
@@ -41,12 +42,13 @@ class TimeSplit:
 
     @property
     def is_test(self) -> Column:
+        """Whether an example is labelled and lies in the test period."""
         return self.is_known & F.col("day").isin(*self.test)
 
 
 @dataclass(frozen=True)
 class Buyers:
-    """Distinct people."""
+    """The numbers of distinct buyers in each period, of training days, and of non-buyers (`others`) in training."""
 
     training: int
     test: int
@@ -56,6 +58,7 @@ class Buyers:
 
 
 def time_split_of(target: Target, logged: Sequence[date], spec: FeatureSpec, gate: Gate) -> TimeSplit:
+    """Return the split of the `logged` days. The last labelled days, as many as `gate` says, are the test period."""
     labelled = labelled_days(logged, spec) if target is Target.VISITOR else list(logged)
     in_a_row = sum((logged[-1] - day).days == back for back, day in enumerate(reversed(logged)))
     return TimeSplit(target, labelled, labelled[-_test_days(target, gate) :], logged[-1], in_a_row)
@@ -66,6 +69,7 @@ def _test_days(target: Target, gate: Gate) -> int:
 
 
 def count_buyers(examples: DataFrame, split: TimeSplit) -> Buyers:
+    """Return the numbers of distinct buyers among `examples` in each period of `split`."""
     label = F.col("label")
     people = examples.groupBy("person_id").agg(
         *(
@@ -86,18 +90,23 @@ def count_buyers(examples: DataFrame, split: TimeSplit) -> Buyers:
 
 
 def shortfall(buyers: Buyers, split: TimeSplit, spec: FeatureSpec, gate: Gate) -> str | None:
-    """What is lacking for a network, and when it should be there. None if nothing is."""
+    """Return a message on what data is lacking to train and test a model and when to expect it, or None if none is."""
     if min(buyers.training, buyers.others) >= gate.training_buyers and buyers.test >= gate.test_buyers:
         return None
     test_days = _test_days(split.target, gate)
-    found = (
-        f"Too little for a {split.target} network: {buyers.training:,} buyers on {buyers.training_days} "
-        "training days "
-        f"({gate.training_buyers} needed), and {buyers.test:,} on {len(split.test)} test days "
-        f"({gate.test_buyers} needed)."
+    model = f"the {split.target} model"
+    if buyers.training >= gate.training_buyers > buyers.others:
+        return (
+            f"Not enough non-buyers to train {model}: {buyers.others:,} found, {gate.training_buyers} needed. "
+            "Check [outcome]."
+        )
+    counts = {"train": (buyers.training, gate.training_buyers), "test": (buyers.test, gate.test_buyers)}
+    lacking = " ".join(
+        f"Not enough buyers to {purpose} {model}: {count:,} found, {needed} needed."
+        for purpose, (count, needed) in counts.items()
+        if count < needed
     )
-    if buyers.training >= gate.training_buyers and buyers.others < gate.training_buyers:
-        return f"{found} But only {buyers.others:,} people did not buy. Check [outcome]."
+    found = f"{lacking} The logs give {buyers.training_days} training days and {len(split.test)} test days."
 
     horizon = spec.horizon_days if split.target is Target.VISITOR else 0
     # The first training day needs its own labels, then the test days, then theirs.
@@ -107,6 +116,6 @@ def shortfall(buyers: Buyers, split: TimeSplit, spec: FeatureSpec, gate: Gate) -
         return f"{found} Training is possible with the logs of {split.last_day + timedelta(days)} at the earliest."
     daily = buyers.labelled / len(split.labelled)
     if len(split.test) == test_days and buyers.test < gate.test_buyers and daily * test_days < gate.test_buyers:
-        return f"{found} At {daily:.1f} buyers a day, waiting will not do: raise {split.target}_test_days under [gate]."
+        return f"{found} At {daily:.1f} buyers a day, waiting is no use. Raise {split.target}_test_days under [gate]."
     days = max(1, unfilled + ceil((gate.training_buyers - buyers.training) / daily))
     return f"{found} At {daily:.1f} buyers a day, there should be enough by {split.last_day + timedelta(days)}."

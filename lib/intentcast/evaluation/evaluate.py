@@ -1,4 +1,4 @@
-"""Counts scored examples into the `Metrics` of each model on each slice."""
+"""Aggregates scored examples into the `Metrics` of each model on each slice."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +15,10 @@ _BIN_WIDTH = 0.02
 
 
 def evaluate(scored: DataFrame, models: Sequence[str], slices: Mapping[str, Column]) -> dict[str, Slice]:
-    """`scored` has `person_id`, `label` and a column of probabilities for each model. Empty slices are left out."""
+    """Return the metrics of `models` on each of the `slices` that is not empty.
+
+    `scored` has `person_id`, `label` and a column of probabilities for each model.
+    """
     within = F.array_compact(F.array(*(F.when(condition, name) for name, condition in slices.items())))
     sliced = scored.select("person_id", "label", *models, F.explode(within).alias("slice"))
     sizes = sliced.groupBy("slice").agg(
@@ -34,10 +37,10 @@ def evaluate(scored: DataFrame, models: Sequence[str], slices: Mapping[str, Colu
         .toArrow()
         .to_pandas(strings_to_categorical=True)
     )
-    figures = {key: _figures(part) for key, part in counts.groupby(["slice", "model"], observed=True)}
+    metrics = {key: _metrics_from_counts(part) for key, part in counts.groupby(["slice", "model"], observed=True)}
     found = {row.slice: row for row in sizes.collect()}
     return {
-        name: Slice(found[name].examples, found[name].buyers, {model: figures[name, model] for model in models})
+        name: Slice(found[name].examples, found[name].buyers, {model: metrics[name, model] for model in models})
         for name in slices
         if name in found
     }
@@ -46,17 +49,20 @@ def evaluate(scored: DataFrame, models: Sequence[str], slices: Mapping[str, Colu
 def evaluate_arrays(
     people: np.ndarray, labels: np.ndarray, scores: Mapping[str, np.ndarray], weights: np.ndarray | float = 1.0
 ) -> Slice:
-    """The same for one slice that is already in memory. `people` has a whole number for each example's person."""
+    """Return the metrics of each model's `scores` on examples in memory.
 
-    def figures(probabilities: np.ndarray) -> Metrics:
+    `people` has an integer id for each example.
+    """
+
+    def metrics(probabilities: np.ndarray) -> Metrics:
         bins = np.rint(logit(probabilities.clip(1e-9, 1 - 1e-9)) / _BIN_WIDTH)
         sums = {"buying": weights * labels, "others": weights * ~labels, "predicted": weights * probabilities}
-        return _figures(pd.DataFrame({"group": people % GROUPS, "bin": bins} | sums))
+        return _metrics_from_counts(pd.DataFrame({"group": people % GROUPS, "bin": bins} | sums))
 
-    return Slice(len(labels), len(np.unique(people[labels])), {name: figures(one) for name, one in scores.items()})
+    return Slice(len(labels), len(np.unique(people[labels])), {name: metrics(one) for name, one in scores.items()})
 
 
-def _figures(counts: pd.DataFrame) -> Metrics:
+def _metrics_from_counts(counts: pd.DataFrame) -> Metrics:
     bins, places = np.unique(-counts["bin"], return_inverse=True)
     cells = counts["group"].to_numpy() * len(bins) + places
     buying, others, predicted = (

@@ -15,15 +15,19 @@ CALIBRATED = (0.5, 2.0)
 
 
 def is_miscalibrated(predicted_over_actual: Estimate) -> bool:
+    """Return whether the whole interval of predicted over actual buyers lies outside `CALIBRATED`."""
     return predicted_over_actual.high < CALIBRATED[0] or predicted_over_actual.low > CALIBRATED[1]
 
 
 def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None) -> list[str]:
-    """Why the challenger must not serve, judged over everyone scored. Empty if it may."""
+    """Return the reasons why the challenger must not serve, given its metrics on `everyone`.
+
+    It may if there are none.
+    """
     challenger, rule = everyone.models[CHALLENGER], everyone.models[RULE]
     found = [str(leak) for leak in leaks]
     if recipe and (recipe.cut == "whole_session" or recipe.section):
-        found.append("It was judged on whole sessions or on one section, not on all that the night scores.")
+        found.append("It was tested on whole sessions or on one section, not on all that the night scores.")
     if not challenger.auc.low > 0.5:
         found.append(f"Its AUC of {challenger.auc:.3f} is no better than chance.")
     if not challenger.auc.value > rule.auc.value:

@@ -1,4 +1,4 @@
-"""What drives a model: its inputs in a few named factors, which can be swapped between examples."""
+"""Permutation importance over factors, which are named groups of features that are permuted together."""
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ FACTORS = (*_COLUMNS, *_TRAITS)
 
 
 def mixed(examples: pa.Table, donors: np.ndarray) -> pa.Table:
-    """New examples. `donors` is `(new examples, factors)`, and names the row that each factor comes from."""
+    """Return new examples whose factors come from the rows of `examples` in `donors`, `(new examples, factors)`."""
     rows = dict(zip(FACTORS, donors.astype(np.int64).T, strict=True))
     columns = {name: examples[name].take(rows[factor]) for factor, names in _COLUMNS.items() for name in names}
     traits, new_rows = [], []
@@ -50,7 +50,7 @@ def mixed(examples: pa.Table, donors: np.ndarray) -> pa.Table:
 
 
 def permutation_importances(model: Model, sample: pa.Table) -> dict[str, float]:
-    """The AUC lost when each factor is dealt out at random among the examples, the largest first."""
+    """Return the AUC that `model` loses on a weighted `sample` when each factor is permuted, the largest first."""
     label, weight = column(sample, "label"), column(sample, "weight")
     own, permuted = np.arange(len(sample)), np.random.default_rng(0).permutation(len(sample))
 

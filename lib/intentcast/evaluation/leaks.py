@@ -26,7 +26,7 @@ _NEARLY_ALL, _FAR_FROM_ALL = 0.97, 0.7
 @dataclass(frozen=True)
 class Leak:
     name: str
-    """As `fair` under `[gate]` would have it."""
+    """The name to list as `fair` under `[gate]` to let it pass."""
     evidence: str
 
     def __str__(self) -> str:
@@ -54,7 +54,7 @@ def find_leaks(
 def _shares(
     sample: pa.Table, words: Words, example_index: np.ndarray, among: np.ndarray
 ) -> list[tuple[str, float, float]]:
-    """Each word's share of the buying and of the other examples, the most telling first."""
+    """Return each word with its share of the buying and of the other examples, by descending difference."""
     label, weight = column(sample, "label") > 0, column(sample, "weight")
     if len(sample["person_id"].filter(among & label).unique()) < _FEWEST_BUYERS or not (among & ~label).any():
         return []
@@ -80,7 +80,7 @@ def _in_traits(sample: pa.Table) -> Iterator[Leak]:
     for words, word_rows in readings:
         most = explained
         for word, buyers, others in _shares(sample, words, word_rows, np.full(len(sample), True)):
-            # A family is named only if it tells more than a page that was named already.
+            # A family is named only if it separates the classes better than a page that was named already.
             if _reveals_label(buyers, others, base_rate) and buyers - others > explained:
                 most = max(most, buyers - others)
                 yield Leak(word, f"{buyers:.0%} of buying examples have it, and {others:.1%} of the others")
@@ -98,14 +98,14 @@ def _page_family(part: str, star: str, trait: str) -> str:
 
 
 def _in_attributes(sample: pa.Table) -> Iterator[Leak]:
-    """Only the logged-in have attributes. One that buying sets is there already for those who are about to buy."""
+    """Look among logged-in people who have not bought yet for an attribute that a later purchase has set."""
     words, example_index = Words.of(sample, "attributes"), parent_indices(sample, "attributes")
     logged_in = list_lengths(sample, "attributes") > 0
     logged_in[parent_indices(sample, "traits")[Words.of(sample, "traits").indices_in(["logged_in=yes"]) == 0]] = True
     customers = logged_in & (column(sample, "purchases") == 0)
     exact = _shares(sample, words, example_index, customers)
 
-    # A total spent, or the date of the last order, differs from buyer to buyer. It is only never the blank value.
+    # A total spent, or a date, differs for each buyer. Buyers have in common only that it is not the default.
     blanks = {word for word, _, others in exact if others >= 1 - _FAR_FROM_ALL}
     any_value = words.renamed(lambda word: f"{word.partition('=')[0]}=(anything)")
     not_blank = words.renamed(lambda word: "" if word in blanks else f"{word.partition('=')[0]}=(anything unusual)")

@@ -1,7 +1,7 @@
-"""A model's figures, with intervals that resample people.
+"""A model's metrics, with confidence intervals from a cluster bootstrap over people.
 
-People are dealt by hash into a fixed number of groups, and scores into narrow bins. Resampling whole groups
-keeps each person's examples together, and the counts it needs do not grow with the logs.
+People are hashed into a fixed number of groups, and scores into narrow bins. Resampling whole groups keeps each
+person's examples together, and needs counts whose size does not grow with the logs.
 """
 
 from dataclasses import dataclass
@@ -17,12 +17,14 @@ RESAMPLES = 1000
 ENOUGH_BUYERS = 100
 
 # The first row is the sample itself. Every model gets the same draws, which is what pairs their intervals.
-_DRAWS = np.vstack(
+_BOOTSTRAP_COUNTS = np.vstack(
     [np.ones(GROUPS), np.random.default_rng(0).multinomial(GROUPS, np.full(GROUPS, 1 / GROUPS), RESAMPLES)]
 )
 
 
 class Estimate(NamedTuple):
+    """A value with its 95% confidence interval."""
+
     value: float
     low: float
     high: float
@@ -32,7 +34,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(values: np.ndarray) -> Estimate:
-    """From a figure on the sample itself, followed by that figure on each resample."""
+    """Return the percentile interval from `values`: a metric on the sample, and then on each bootstrap resample."""
     usable = values[1:][np.isfinite(values[1:])]
     low, high = np.percentile(usable, [2.5, 97.5]) if len(usable) else (np.nan, np.nan)
     return Estimate(float(values[0]), float(low), float(high))
@@ -43,12 +45,13 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def resampling_group() -> Column:
+    """Return the bootstrap group of each row, a hash of `person_id` below `GROUPS`."""
     return F.pmod(F.xxhash64(F.lit("resample"), "person_id"), F.lit(GROUPS))
 
 
 def rate(buying: np.ndarray, total: np.ndarray) -> Estimate:
-    """From counts for each group."""
-    return estimate(_ratio(_DRAWS @ buying, _DRAWS @ total))
+    """Return `sum(buying) / sum(total)` with its interval. Both arrays have one count for each bootstrap group."""
+    return estimate(_ratio(_BOOTSTRAP_COUNTS @ buying, _BOOTSTRAP_COUNTS @ total))
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Metrics:
 
     @cached_property
     def aucs(self) -> np.ndarray:
-        buying, others = _DRAWS @ self.buying, _DRAWS @ self.others
+        """The AUC on the sample, and then on each bootstrap resample."""
+        buying, others = _BOOTSTRAP_COUNTS @ self.buying, _BOOTSTRAP_COUNTS @ self.others
         ranked_above = np.cumsum(buying, axis=1) - buying / 2
         return _ratio((others * ranked_above).sum(axis=1), buying.sum(axis=1) * others.sum(axis=1))
 
@@ -73,6 +77,7 @@ class Metrics:
         return estimate(self.aucs)
 
     def lead_over(self, other: "Metrics") -> Estimate:
+        """Return this model's AUC minus the other's, with a paired interval."""
         return estimate(self.aucs - other.aucs)
 
     @property
@@ -82,11 +87,11 @@ class Metrics:
     @property
     def log_losses(self) -> np.ndarray:
         """The total log loss, on the sample and on each resample."""
-        return _DRAWS @ -(self.buying @ np.log(self.scores) + self.others @ np.log1p(-self.scores))
+        return _BOOTSTRAP_COUNTS @ -(self.buying @ np.log(self.scores) + self.others @ np.log1p(-self.scores))
 
-    def _calling(self, share: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Recall, specificity and precision when the top `share`, or else the base rate, is called buyers."""
-        buying, everyone = _DRAWS @ self.buying, _DRAWS @ (self.buying + self.others)
+    def _at_top_share(self, share: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return recall, specificity and precision when the top `share`, or else the base rate, is positive."""
+        buying, everyone = _BOOTSTRAP_COUNTS @ self.buying, _BOOTSTRAP_COUNTS @ (self.buying + self.others)
         buyers, total = buying.sum(axis=1), everyone.sum(axis=1)
         called = buyers if share is None else share * total
         room = called[:, None] - (np.cumsum(everyone, axis=1) - everyone)
@@ -96,11 +101,11 @@ class Metrics:
     @property
     def top_tenth(self) -> Estimate:
         """The share of the buying examples that lie in the top tenth of scores."""
-        return estimate(self._calling(0.1)[0])
+        return estimate(self._at_top_share(0.1)[0])
 
     def at_base_rate(self) -> dict[str, Estimate]:
-        """Calling as many examples buyers as there are, which makes precision and recall equal."""
-        recall, specificity, precision = self._calling(None)
+        """Return balanced accuracy, precision and recall at the threshold that predicts as many buyers as there are."""
+        recall, specificity, precision = self._at_top_share(None)
         return {
             "balanced accuracy": estimate((recall + specificity) / 2),
             "precision": estimate(precision),
@@ -108,22 +113,27 @@ class Metrics:
         }
 
     def recalls(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """Of the buyers and of the others, on the sample and on each resample."""
-        called, buying, others = self.scores >= threshold, _DRAWS @ self.buying, _DRAWS @ self.others
+        """Return the recall of each class at `threshold`, on the sample and on each resample."""
+        called, buying, others = (
+            self.scores >= threshold,
+            _BOOTSTRAP_COUNTS @ self.buying,
+            _BOOTSTRAP_COUNTS @ self.others,
+        )
         return _ratio(buying @ called, buying.sum(axis=1)), _ratio(others @ ~called, others.sum(axis=1))
 
     def balanced_accuracies(self, threshold: float) -> np.ndarray:
+        """Return the mean of the two `recalls`, on the sample and on each resample."""
         return np.mean(self.recalls(threshold), axis=0)
 
     def reliability(self, parts: int = 8) -> tuple[np.ndarray, np.ndarray]:
-        """Predicted and actual rates of buying, in parts that each hold about as many buyers."""
+        """Return the predicted and actual rates of buying in `parts` ranges of score with about equally many buyers."""
         buying, everyone = self.buying.sum(axis=0), (self.buying + self.others).sum(axis=0)
         part = np.minimum((np.cumsum(buying) - buying) * parts // max(1, buying.sum()), parts - 1).astype(int)
         predicted, actual, sizes = (np.bincount(part, one) for one in (self.predicted.sum(axis=0), buying, everyone))
         return predicted[sizes > 0] / sizes[sizes > 0], actual[sizes > 0] / sizes[sizes > 0]
 
     def curves(self) -> dict[str, list[float]]:
-        """Going down the scores: the share so far of buyers, of others and of everyone. ROC and gains in one."""
+        """Return the cumulative shares of buyers, others and everyone by descending score, for ROC and gains curves."""
         buying, others = self.buying.sum(axis=0), self.others.sum(axis=0)
         parts = {"buyers": buying, "others": others, "everyone": buying + others}
         return {name: [0.0, *(np.cumsum(part) / max(1, part.sum())).round(5)] for name, part in parts.items()}
@@ -131,9 +141,11 @@ class Metrics:
 
 @dataclass(frozen=True)
 class Slice:
+    """The metrics of each model on one part of the test period."""
+
     examples: int
     buyers: int
-    """Distinct people."""
+    """The number of distinct people who buy."""
     models: dict[str, Metrics]
 
     @property
@@ -142,5 +154,5 @@ class Slice:
 
     @property
     def has_an_auc(self) -> bool:
-        """Resampling a handful of buyers gives an interval that is far too narrow to show."""
+        """Whether there are enough buyers to show an AUC. With a handful, the bootstrap interval is far too narrow."""
         return self.buyers >= 10

@@ -1,4 +1,4 @@
-"""The parts of the test period that figures are given for."""
+"""The slices of the test period that metrics are reported for."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -12,6 +12,8 @@ _MOST_VALUES = 4
 
 
 def slicing_columns() -> dict[str, Column]:
+    """Return the expressions over an example, by name, that slices can be defined on."""
+
     def trait(name: str) -> Column:
         return F.substring(value_in("traits", name), 1, 60)
 
@@ -27,17 +29,19 @@ def slicing_columns() -> dict[str, Column]:
 
 
 def main_slices(target: Target) -> dict[str, Column]:
+    """Return the condition of each slice that is always reported for `target`, by its name."""
     if target is Target.VISITOR:
         return {EVERYONE: F.lit(True), ACTIVE: F.col("active")}
     return {EVERYONE: F.lit(True)} | {f"page view {nth}": F.col("page_view") == nth for nth in CUT_PAGE_VIEWS}
 
 
 def by_value(scored: DataFrame, name: str) -> dict[str, Column]:
-    """A slice for each of a column's commonest values."""
+    """Return the condition of one slice for each of the commonest values of the column `name`."""
     counted = scored.where(F.col(name).isNotNull()).groupBy(name).count().orderBy(F.desc("count"), name)
     return {f"{name}: {value}": F.col(name) == value for value, _ in counted.limit(_MOST_VALUES).collect()}
 
 
 def review_slices(target: Target, scored: DataFrame) -> dict[str, Column]:
+    """Return the slices of the model card: the main ones, and those by device, source and kind of visit."""
     visits = {"visit: new": ~F.col("returning"), "visit: returning": F.col("returning")}
     return main_slices(target) | by_value(scored, "device") | by_value(scored, "source") | visits

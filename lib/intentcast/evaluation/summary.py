@@ -12,7 +12,7 @@ TOO_FEW = "too few to tell"
 
 
 def with_bounds(estimates: Mapping[str, Estimate]) -> dict[str, float]:
-    """Each as `name`, `name_low` and `name_high`."""
+    """Return each estimate as the metrics `name`, `name_low` and `name_high`, leaving out any that is not finite."""
     values = {
         name + end: value
         for name, one in estimates.items()
@@ -22,7 +22,7 @@ def with_bounds(estimates: Mapping[str, Estimate]) -> dict[str, float]:
 
 
 def metrics(slices: Mapping[str, Slice]) -> dict[str, float]:
-    """Named `<slice>/<figure>` for the challenger, and `<slice>/<model>_<figure>` for those beside it."""
+    """Return MLflow metrics: `<slice>/<metric>` for the challenger, and `<slice>/<model>_<metric>` for the others."""
     found: dict[str, float] = {}
     for name, part in slices.items():
         folder = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
@@ -42,11 +42,12 @@ def metrics(slices: Mapping[str, Slice]) -> dict[str, float]:
 
 
 def lead(part: Slice, model: str, over: str) -> str:
+    """Return the AUC of `model` minus that of `over` as text, or `TOO_FEW` if the slice has too few buyers."""
     return TOO_FEW if part.too_few else f"{part.models[model].lead_over(part.models[over]):+.3f}"
 
 
 def table(slices: Mapping[str, Slice], brief: bool = False) -> tuple[list[str], list[list[str]]]:
-    """The header and rows of the challenger's AUC beside the rule's and, unless `brief`, the champion's."""
+    """Return a header and rows with the challenger's AUC beside the rule's and, unless `brief`, the champion's."""
     others = [name for name in (RULE, CHAMPION)[: 1 if brief else 2] if name in next(iter(slices.values())).models]
     header = ["Slice", "Buyers", "AUC (95% interval)", *(word for name in others for word in (name.title(), "Lead"))]
     rows = []

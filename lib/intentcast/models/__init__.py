@@ -1,4 +1,4 @@
-"""Models and their inputs. Nothing here imports Spark."""
+"""The models and their inputs. Nothing here imports Spark."""
 
 import warnings
 

@@ -1,4 +1,4 @@
-"""The training files. A row is a whole batch, packed, which Petastorm reads far faster than single examples."""
+"""The format of the training files. A row is a whole batch, which Petastorm reads far faster than single examples."""
 
 import json
 from typing import NamedTuple
@@ -12,12 +12,15 @@ BLOCK = pa.schema({"examples": pa.int32(), "layout": pa.string(), "content": pa.
 
 
 class Block(NamedTuple):
+    """One packed batch: its number of examples, the names, types and shapes of its arrays, and their bytes."""
+
     examples: int
     layout: str
     content: bytes
 
 
 def pack(batches: list[Arrays]) -> pa.RecordBatch:
+    """Return one `BLOCK` row for each batch of arrays."""
     return pa.record_batch(
         [
             [len(batch["label"]) for batch in batches],
@@ -29,6 +32,7 @@ def pack(batches: list[Arrays]) -> pa.RecordBatch:
 
 
 def unpack(layout: str, content: bytes) -> Arrays:
+    """Return the arrays of one block, given its `layout` and `content`."""
     arrays, offset = {}, 0
     for name, kind, shape in json.loads(layout):
         arrays[name] = np.frombuffer(content, kind, int(np.prod(shape)), offset).reshape(shape).copy()

@@ -19,23 +19,27 @@ from intentcast.models.rule import Rule
 
 class Model(Protocol):
     def predict(self, examples: Examples) -> np.ndarray:
-        """The probability of a purchase for each raw example."""
+        """Return the probability of a purchase for each raw example."""
 
     def save(self, folder: Path) -> None: ...
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """The name and content of each of a model's files. It is hashable, so that opening it can be cached."""
+
     files: tuple[tuple[str, bytes], ...]
 
     @classmethod
     def of(cls, model: Model) -> Self:
+        """Return the files that `model` saves."""
         with TemporaryDirectory() as folder:
             model.save(Path(folder))
             return cls.read(Path(folder))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Return the files in `folder`."""
         return cls(tuple((path.name, path.read_bytes()) for path in sorted(folder.iterdir())))
 
     @property
@@ -45,6 +49,7 @@ class Bundle:
         return Encoding.model_validate_json(encoding).user_code if encoding else UserCode()
 
     def write(self, folder: Path) -> None:
+        """Write the files to `folder`, which is created if it is missing."""
         folder.mkdir(exist_ok=True)
         for name, content in self.files:
             (folder / name).write_bytes(content)
@@ -52,7 +57,7 @@ class Bundle:
 
 @lru_cache(maxsize=32)
 def open_bundle(bundle: Bundle) -> Model:
-    """Cached, so that an executor loads a model once however many tasks it runs."""
+    """Return the model in `bundle`. The result is cached, so an executor loads it once for all of its tasks."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         bundle.write(folder)

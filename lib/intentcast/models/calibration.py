@@ -1,4 +1,4 @@
-"""Platt's calibration: a straight line on the logit."""
+"""Platt scaling: `calibrated logit = slope * logit + intercept`."""
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,4 +9,5 @@ class Calibration(BaseModel):
     intercept: float = 0.0
 
     def apply(self, logits: np.ndarray) -> np.ndarray:
+        """Return the calibrated logits."""
         return self.slope * logits + self.intercept

@@ -55,6 +55,7 @@ class Encoding(BaseModel):
     without: list[str] = []
 
     def steps(self, examples: Examples) -> Steps:
+        """Return the steps of `examples`, after the filtering, truncation and merging that this encoding asks for."""
         steps = Steps.of(examples)
         if self.drop_unknown_events:
             steps = steps.only_events(set(self.events))
@@ -68,7 +69,7 @@ class Encoding(BaseModel):
 @dataclass(frozen=True)
 class Encoded:
     per_step: Arrays
-    """The steps of all examples, end to end."""
+    """Arrays with one row for each step, flattened over the examples."""
     per_example: Arrays
     starts: np.ndarray
     lengths: np.ndarray
@@ -85,7 +86,7 @@ def _tokens(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
 
 
 def _times(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    # A fifth of the logarithm puts a second near 0.1, a minute near 0.8 and four weeks near 3.
+    # `ln(1 + seconds) / 5` puts a second near 0.1, a minute near 0.8 and four weeks near 3.
     return np.log1p(np.column_stack([steps.gaps, steps.ages.clip(0)])) / 5 * ("time" not in encoding.without)
 
 
@@ -110,7 +111,7 @@ def _customer(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarra
 
 
 def _recent(examples: Examples, steps: Steps, encoding: Encoding) -> np.ndarray:
-    """The sequence for trees: how often each event came, the age of its last, and the last steps' gaps and page."""
+    """Summarise the sequence for trees: each event's count and latest age, the last five gaps and the last page."""
     rows, width = len(examples), len(encoding.events) + 1
     event, log_ages = steps.events.indices_in(encoding.events) + 1, np.log1p(steps.ages.clip(0))
     since = np.full((rows, width), 20.0)
@@ -157,7 +158,7 @@ def encode(examples: Examples, encoding: Encoding) -> Encoded:
 
 
 def padded(encoded: Encoded, rows: np.ndarray, steps: int) -> Arrays:
-    """A model's inputs for these rows. Padding goes on the right, where cuDNN needs it."""
+    """Return a model's inputs for `rows`, padded to `steps` steps. Padding goes on the right, where cuDNN needs it."""
     real = np.arange(steps) < encoded.lengths[rows, None]
     places = np.where(real, encoded.starts[rows, None] + np.arange(steps), 0)
     sequences = {name: array[places] * real[..., None] for name, array in encoded.per_step.items()}
@@ -165,7 +166,7 @@ def padded(encoded: Encoded, rows: np.ndarray, steps: int) -> Arrays:
 
 
 def batches_by_length(encoded: Encoded, size: int) -> Iterator[tuple[np.ndarray, Arrays]]:
-    """Row numbers and inputs, in batches of similar length, since most sequences are far below the longest."""
+    """Yield the row numbers and padded inputs of each batch. Rows are bucketed by length to minimise padding."""
     order = np.argsort(encoded.lengths, kind="stable") if encoded.per_step else np.arange(len(encoded.lengths))
     for start in range(0, len(order), size):
         rows = order[start : start + size]

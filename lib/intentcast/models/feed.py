@@ -16,7 +16,7 @@ _SHUFFLED_BATCHES = 512
 
 
 class Feed:
-    """Each pass gives every batch of a folder once. With a seed, each pass has a new order."""
+    """Iterates over the batches in a folder, each once per pass. With a seed, each pass is shuffled differently."""
 
     def __init__(self, folder: Path, seed: int | None = None) -> None:
         footers = {path: pq.read_metadata(path) for path in sorted(folder.resolve().glob("*.parquet"))}
@@ -32,7 +32,7 @@ class Feed:
         return (unpack(block.layout, block.content) for block in self.blocks())
 
     def blocks(self) -> Iterator[Block]:
-        """One pass, with the batches still packed."""
+        """Return one pass over the batches, without unpacking them."""
         return self._read() if self._random is None else _shuffled(self._read(), self._random)
 
     def _read(self) -> Iterator[Block]:
@@ -58,7 +58,7 @@ class Feed:
 
 
 def _shuffled(blocks: Iterator[Block], random: np.random.Generator) -> Iterator[Block]:
-    """Batches are stored short to long, and a network must not meet them in that order."""
+    """Shuffle through a bounded buffer. Batches are stored by length, and a network must not train in that order."""
     waiting: list[Block] = []
     for block in blocks:
         waiting.append(block)

@@ -19,6 +19,8 @@ TREE_INPUTS = ("numbers", "traits", "customer", "recent")
 
 @dataclass(frozen=True)
 class Kind:
+    """What a model's name stands for: its inputs, its members and its default settings."""
+
     inputs: tuple[str, ...]
     members: Mapping[str, float]
     """The networks and trees whose logits it averages, with their weights. A baseline has none."""
@@ -74,7 +76,7 @@ class _Kinds(Mapping[str, Kind]):
 KINDS = _Kinds()
 _RULE_KIND = Kind((), {})
 
-# Sessions have several times the buyers, and bear larger trees. Chosen on validation weeks.
+# The session target has several times as many buyers, so larger trees do not overfit. Validation chose these.
 _FOR_SESSIONS = {"leaves": 32, "leaf_examples": 20, "column_share": 0.3, "shrinkage": 0.06, "leaf_penalty": 100.0}
 
 

@@ -14,6 +14,8 @@ _TOLERANCE = 1e-4
 
 @dataclass(frozen=True)
 class OnnxNetwork:
+    """A network in ONNX Runtime, as a member of a `Predictor`."""
+
     session: Any
     content: bytes
 

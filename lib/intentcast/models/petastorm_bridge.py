@@ -44,7 +44,7 @@ class _Dataset:
 
 @cache
 def batch_reader() -> Any:
-    """Petastorm's `make_batch_reader`."""
+    """Patch Petastorm for the installed PyArrow and NumPy, and return its `make_batch_reader`."""
     for name, member in (("filesystem", "LocalFileSystem"), ("hdfs", "HadoopFileSystem")):
         module = sys.modules.setdefault(f"pyarrow.{name}", ModuleType(f"pyarrow.{name}"))
         vars(module).setdefault(member, getattr(pyarrow.fs, member))

@@ -22,6 +22,8 @@ _BATCH = 1024
 
 @dataclass(frozen=True)
 class Network:
+    """A Keras network, as a member of a `Predictor`."""
+
     model: Any
 
     def logits(self, inputs: Arrays) -> np.ndarray:
@@ -40,10 +42,13 @@ class Network:
 
 @dataclass(frozen=True)
 class Trees:
+    """A LightGBM booster, as a member of a `Predictor`."""
+
     booster: Any
 
     @staticmethod
     def columns(inputs: Arrays) -> np.ndarray:
+        """Return the tabular inputs side by side, as `(examples, columns)`."""
         return np.hstack([inputs[name] for name in TREE_INPUTS], dtype=np.float32)
 
     def logits(self, inputs: Arrays) -> np.ndarray:
@@ -64,15 +69,19 @@ Member = Network | OnnxNetwork | Trees | Estimator
 
 @dataclass(frozen=True)
 class Predictor:
+    """An ensemble: it encodes raw examples, averages its members' logits, and calibrates the result."""
+
     members: Sequence[Member]
     weights: list[float]
     encoding: Encoding
     calibration: Calibration
 
     def logits(self, inputs: Arrays) -> np.ndarray:
+        """Return the weighted mean of the members' logits for one encoded batch, before calibration."""
         return np.average([member.logits(inputs) for member in self.members], axis=0, weights=self.weights)
 
     def predict(self, examples: Examples) -> np.ndarray:
+        """Return the calibrated probability for each raw example."""
         logits = np.empty(len(examples))
         if len(examples):
             for rows, inputs in batches_by_length(encode(examples, self.encoding), _BATCH):
@@ -80,6 +89,7 @@ class Predictor:
         return expit(self.calibration.apply(logits))
 
     def save(self, folder: Path) -> None:
+        """Write the members, their weights, the encoding and the calibration to `folder`."""
         for place, member in enumerate(self.members):
             member.save(folder / f"member-{place}")
         (folder / "weights.json").write_text(json.dumps(self.weights))
@@ -88,6 +98,7 @@ class Predictor:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Return the model that `save` wrote to `folder`."""
         weights = json.loads((folder / "weights.json").read_text())
         encoding = Encoding.model_validate_json((folder / ENCODING_FILE).read_bytes())
         return cls(

@@ -1,4 +1,4 @@
-"""Raw examples with something taken away, and all that is counted from it changed to match."""
+"""Builds counterfactual examples: something is removed, and the counts that depend on it are adjusted."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,25 +13,28 @@ _UNKNOWN = "(unknown)"
 
 
 def items(examples: pa.Table, name: str) -> pa.Array:
-    """All the lists in a column, end to end."""
+    """Return the items of the list column `name`, flattened."""
     return pc.list_flatten(examples[name]).combine_chunks()
 
 
 def ages(examples: pa.Table) -> np.ndarray:
+    """Return the age in seconds of every step, flattened."""
     return np.asarray(items(examples, "step_ages"))
 
 
 def matching(examples: pa.Table, name: str, texts: np.ndarray) -> np.ndarray:
-    """Which items of a column's lists equal their own example's text."""
+    """Return whether each item of the list column `name` equals its example's entry in `texts`."""
     own = pa.array(texts, pa.string()).take(parent_indices(examples, name))
     return np.asarray(pc.equal(items(examples, name), own).fill_null(False))
 
 
 def among(examples: pa.Table, name: str, texts: tuple[str, ...]) -> np.ndarray:
+    """Return whether each item of the list column `name` is one of `texts`."""
     return np.asarray(pc.is_in(items(examples, name), pa.array(texts, pa.string())))
 
 
 def with_columns(examples: pa.Table, **columns: pa.Array | np.ndarray | float) -> pa.Table:
+    """Return `examples` with these columns replaced. A single number fills its whole column."""
     for name, values in columns.items():
         array = values if isinstance(values, pa.Array) else pa.array(np.zeros(len(examples)) + values)
         examples = examples.set_column(examples.column_names.index(name), name, array)
@@ -39,6 +42,7 @@ def with_columns(examples: pa.Table, **columns: pa.Array | np.ndarray | float) -
 
 
 def with_items(examples: pa.Table, name: str, values: pa.Array, kept: np.ndarray | None = None) -> pa.Table:
+    """Return `examples` with the items of the list column `name` replaced by `values`, and filtered by `kept`."""
     example_index = parent_indices(examples, name)
     if kept is not None:
         values, example_index = values.filter(kept), example_index[kept]
@@ -47,7 +51,7 @@ def with_items(examples: pa.Table, name: str, values: pa.Array, kept: np.ndarray
 
 
 def unrecognised(examples: pa.Table, name: str, texts: np.ndarray, prefix: str | np.ndarray = "") -> pa.Table:
-    """Each example's text becomes one that the model has never seen, wherever it stands in this column."""
+    """Return `examples` with each one's `prefix + text` in the list column `name` replaced by an unknown word."""
     unknown = pa.array(np.full(len(examples), "", object) + prefix + _UNKNOWN, pa.string())
     found = matching(examples, name, prefix + texts)
     return with_items(
@@ -56,11 +60,15 @@ def unrecognised(examples: pa.Table, name: str, texts: np.ndarray, prefix: str |
 
 
 def without_trait(examples: pa.Table, traits: np.ndarray) -> pa.Table:
+    """Return `examples` with one trait removed from each. `traits` has one entry for each example."""
     return with_items(examples, "traits", items(examples, "traits"), ~matching(examples, "traits", traits))
 
 
 def without_steps(examples: pa.Table, gone: np.ndarray, mapping: EventMapping) -> pa.Table:
-    """An example that would be left with no step keeps its newest, as an unknown event."""
+    """Return `examples` without the steps marked in `gone`, and with their counts lowered to match.
+
+    An example that would have no step left keeps its newest, as an unknown event.
+    """
     example_index, age = parent_indices(examples, "step_ages"), ages(examples)
     views, carts = (gone & among(examples, "step_events", names) for names in (mapping.views, mapping.carts))
     counted = {"events": gone}

@@ -1,4 +1,4 @@
-"""The things about an example that can be said in plain words, each with the example as it would be without it."""
+"""The facts about an example that can be given as reasons, each with a counterfactual example that lacks it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,13 +16,15 @@ from intentcast.scoring import edits, phrases
 from intentcast.scoring.edits import DAY, with_columns
 from intentcast.sources.event_types import ORDER
 
-# Of each example, the latest so many are tried.
+# Only this many of an example's latest events, pages and categories are tried as reasons.
 _EVENTS, _PAGES, _CATEGORIES = 8, 5, 2
-_SKIMMING_SECONDS = 5
+_CAPPED_DWELL_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Asked:
+    """The context that reasons are worded in."""
+
     spec: FeatureSpec
     target: Target
     outcome: str
@@ -32,23 +34,26 @@ class Asked:
 
 @dataclass(frozen=True)
 class Facts:
+    """A batch of facts of one type. `without` has the counterfactual example of each."""
+
     rows: np.ndarray
-    """The example that each is about."""
+    """The row of the example that each fact is about."""
     kinds: np.ndarray | str
-    """Such as "added to the cart". People can be counted by these."""
+    """The general wording, such as "added to the cart", by which people can be counted."""
     texts: np.ndarray
-    """Such as "added to the cart yesterday"."""
+    """The full wording, such as "added to the cart yesterday"."""
     without: pa.Table
 
 
 def facts_of(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+    """Yield all facts about `examples` that could be reasons, one type at a time."""
     for find in (_events, _carts, _outcomes, _pages, _categories, _page_views, _minutes, _visits, _recency, _context):
         yield from find(examples, asked)
     yield from _attributes(examples)
 
 
 def _each(name: Callable[..., str], values: np.ndarray) -> np.ndarray:
-    """Words each distinct value once."""
+    """Return `name(value)` for each value, calling it once for each distinct one."""
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     return np.array([name(value) for value in distinct], object)[codes]
 
@@ -61,14 +66,14 @@ def _when(examples: pa.Table, age: np.ndarray, asked: Asked) -> np.ndarray:
 
 
 def _newest(examples: pa.Table, steps: np.ndarray) -> np.ndarray:
-    """The age of the latest of these steps, and NaN for an example that has none."""
+    """Return each example's age of the latest step in the mask `steps`, or NaN if it has none."""
     age = np.full(len(examples), np.nan)
     np.fmin.at(age, parent_indices(examples, "step_ages")[steps], edits.ages(examples)[steps])
     return age
 
 
 def _traits(examples: pa.Table, label: str, most: int, skipped: tuple[str, ...] = ()) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and values of each example's first traits with this label. They stand newest first."""
+    """Return the rows and values of each example's `most` newest traits with this label."""
     words, example_index = Words.of(examples, "traits"), parent_indices(examples, "traits")
     values = np.array([word.partition("=")[2] for word in words.distinct], object)
     has = words.mapped(lambda word: word.startswith(f"{label}=") and word.partition("=")[2] not in skipped, bool)
@@ -86,7 +91,9 @@ def _without_events(examples: pa.Table, names: tuple[str, ...], asked: Asked) ->
 def _events(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
     mapping = asked.spec.mapping
     outcomes = () if mapping.outcome_categories else (*mapping.outcome_events, *[ORDER] * mapping.with_orders)
-    rows, names = _traits(examples, "did", _EVENTS, (*mapping.views, *mapping.carts, *outcomes, *phrases.PLUMBING))
+    rows, names = _traits(
+        examples, "did", _EVENTS, (*mapping.views, *mapping.carts, *outcomes, *phrases.AUTOMATIC_EVENTS)
+    )
     if len(rows):
         some, kinds = examples.take(rows), _each(phrases.event, names)
         steps = edits.matching(some, "step_events", names)
@@ -132,7 +139,7 @@ def _categories(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 
 
 def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
-    """Against having viewed only the last."""
+    """Counterfactual: keep only the latest page view."""
     if len(rows := np.flatnonzero(column(examples, "page_views") >= 3)):
         some, mapping = examples.take(rows), asked.spec.mapping
         views = edits.among(some, "step_events", mapping.views)
@@ -146,14 +153,14 @@ def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 
 
 def _minutes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
-    """Against having skimmed the same pages."""
+    """Counterfactual: cap each dwell time at 5 seconds."""
     longest = asked.spec.gap.total_seconds()
     steps = Steps.of(examples)
     minutes = np.bincount(steps.example_index, steps.gaps * (steps.gaps <= longest)) // 60
     if len(rows := np.flatnonzero(minutes >= 2)):
         some = examples.take(rows)
         steps = Steps.of(some)
-        saved = np.cumsum((steps.gaps <= longest) * (steps.gaps - _SKIMMING_SECONDS).clip(0))
+        saved = np.cumsum((steps.gaps <= longest) * (steps.gaps - _CAPPED_DWELL_SECONDS).clip(0))
         later = saved[np.arange(len(saved)) + steps.steps_back] - saved
         shorter = {
             name: column(some, name) - later[steps.starts] for name in ("sequence_seconds", "seconds_since_first")
@@ -177,7 +184,7 @@ def _visits(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
 
 
 def _recency(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
-    """Against having done all the same half a look-back earlier."""
+    """Counterfactual: move every event back by half of the look-back."""
     shift = asked.spec.lookback_days * DAY / 2
     ordered_offline = _newest(examples, edits.among(examples, "step_events", (ORDER,))) <= column(
         examples, "seconds_since_event"

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
-PLUMBING = ("session_start", "first_visit", "user_engagement", "page_ping", "identify", "alias", "group")
+AUTOMATIC_EVENTS = ("session_start", "first_visit", "user_engagement", "page_ping", "identify", "alias", "group")
 """Events that a tracker sends by itself. They tell a marketer nothing."""
 NOT_KNOWN = ("<Other>", "(other)")
 
@@ -46,23 +46,26 @@ CONTEXT: dict[str, Callable[[str], str]] = {
 
 
 def event(name: str) -> str:
+    """Return the phrase for having done the event `name`."""
     return _BY_NAME.get(re.sub("[^a-z]", "", name.lower()), f'did "{name.replace("_", " ")}"')
 
 
 def cart(names: tuple[str, ...]) -> str:
-    """An insurer's cart may be a started quote."""
+    """Return the phrase for the site's cart events. They need not be about a cart: an insurer's may start a quote."""
     is_a_cart = any(re.search("cart|basket|bag|added", name.lower()) for name in names)
     return "added to the cart" if is_a_cart else event(names[0])
 
 
 def outcome(name: str) -> str:
+    """Return the phrase for having reached the outcome `name`."""
     return "bought" if name == "purchase" else f'reached "{name.replace("_", " ")}"'
 
 
 def page(name: str) -> str:
+    """Return the phrase for having seen the page `name`."""
     return "saw the home page" if name == "/" else f"saw {name}"
 
 
 def days_ago(days: float) -> str:
-    """With the space before it. Empty where the day is not known."""
+    """Return " yesterday" or " 3 days ago", with its leading space, or an empty string for NaN."""
     return "" if math.isnan(days) else " yesterday" if days <= 1 else f" {days:.0f} days ago"

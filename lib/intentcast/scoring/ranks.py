@@ -1,4 +1,4 @@
-"""Percentiles, without sorting all rows in one task."""
+"""Computes percentiles without sorting all rows in one task."""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -7,6 +7,7 @@ _BIN_WIDTH = 0.0001
 
 
 def logit_bin(probability: Column, width: float) -> Column:
+    """Return the integer bin of a probability: `round(logit(probability) / width)`."""
     bounded = F.greatest(F.least(probability, F.lit(1 - 1e-9)), F.lit(1e-9))
     return F.round(F.log(bounded / (1 - bounded)) / width).cast("int")
 

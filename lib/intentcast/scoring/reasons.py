@@ -1,4 +1,4 @@
-"""Why a model gave an example its score: the facts without which that same model scores it lowest."""
+"""Explains a score by counterfactuals: the reasons are the facts whose removal lowers it most."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -14,13 +14,13 @@ from intentcast.schemas import FEATURES
 from intentcast.scoring.facts import Asked, facts_of
 
 MOST_REASONS = 3
-# A fact that moves the odds by under a twentieth is no reason.
+# A fact counts as a reason only if removing it lowers the logit by at least this much.
 _LEAST_DROP = 0.05
 _EXAMPLES_AT_ONCE = 2000
 
 
 def with_reasons(examples: DataFrame, bundle: Bundle, asked: Asked, keep: Sequence[str]) -> DataFrame:
-    """The columns in `keep`, `reasons` with the strongest first, and their `kinds`."""
+    """Return the columns in `keep`, each example's `reasons` with the strongest first, and their `kinds`."""
     schema = StructType(list(examples.select(*keep).schema))
     for name in ("reasons", "kinds"):
         schema = schema.add(name, examples.schema["traits"].dataType)
@@ -39,7 +39,7 @@ def _explain(
 
 
 def reasons(model: Model, examples: pa.Table, asked: Asked) -> tuple[pa.Array, pa.Array]:
-    """For each example, the list of its reasons and the list of their kinds."""
+    """Return two list arrays: each example's reasons, with the strongest first, and their kinds."""
     facts = list(facts_of(examples, asked))
     rows = np.concatenate([np.zeros(0, int), *(some.rows for some in facts)])
     texts = np.concatenate([[], *(some.texts for some in facts)], dtype=object)

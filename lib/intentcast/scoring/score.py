@@ -22,7 +22,7 @@ def scorer(bundle: Bundle) -> Callable[[pa.RecordBatch], np.ndarray]:
 
 
 def score(examples: DataFrame, models: Mapping[str, Bundle], keep: Sequence[str]) -> DataFrame:
-    """The columns in `keep`, and under each model's name its probability."""
+    """Return the columns of `examples` in `keep`, and a column of probabilities under each model's name."""
     schema = StructType(list(examples.select(*keep).schema))
     for name in models:
         schema = schema.add(name, "double")

@@ -1,4 +1,4 @@
-"""The feed's batches, pass after pass, as Keras takes them."""
+"""Turns a `Feed` into the endless dataset that Keras fits on."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice, repeat
@@ -14,6 +14,8 @@ _BLOCKS_AT_ONCE = 32
 
 
 def dataset(feed: Feed, inputs: Collection[str], devices: int = 1) -> Any:
+    """Return an endless dataset of `(inputs, labels, weights)`, with batches that divide evenly among `devices`."""
+
     def as_fitted(batch: dict[str, Any]) -> tuple[dict[str, Any], Any, Any]:
         return {name: batch[name] for name in inputs}, batch["label"][:, None], batch["weight"]
 
@@ -41,7 +43,7 @@ def dataset(feed: Feed, inputs: Collection[str], devices: int = 1) -> Any:
 
 
 def _unpacked(examples: Any, content: Any, like: Arrays) -> dict[str, Any]:
-    """`blocks.unpack` in TensorFlow. Batches differ only in examples and steps, and the size tells the steps."""
+    """Do `blocks.unpack` in TensorFlow. The number of steps is derived from the block's size in bytes."""
     import tensorflow as tf
 
     each_example = np.array([0 if array.ndim == 3 else array[0].nbytes for array in like.values()], np.int32)
@@ -57,7 +59,7 @@ def _unpacked(examples: Any, content: Any, like: Arrays) -> dict[str, Any]:
 
 
 def _divisible(batch: dict[str, Any], devices: int) -> dict[str, Any]:
-    """Keras fails where the devices' shares of a batch differ, so it is filled up with copies that weigh nothing."""
+    """Pad a batch with zero-weight copies to a multiple of `devices`. Keras fails if the devices' shards differ."""
     if devices < 2:
         return batch
     import tensorflow as tf

@@ -13,7 +13,7 @@ _TENSOR_CORES, _WIDE = (7, 0), 128
 
 
 def claim_gpus() -> list[str]:
-    """All that TensorFlow sees. CUDA_VISIBLE_DEVICES narrows them."""
+    """Turn on memory growth, and return the names of the GPUs that TensorFlow sees."""
     if not ON_TENSORFLOW:
         return []
     import tensorflow as tf
@@ -26,6 +26,7 @@ def claim_gpus() -> list[str]:
 
 
 def described(devices: Sequence[str]) -> str:
+    """Return a label for `devices`, such as "CPU" or "2 GPUs"."""
     if not ON_TENSORFLOW:
         return str(keras.distribution.list_devices()[0])
     kind = "GPU" if any("GPU" in device for device in devices) else "CPU"
@@ -33,7 +34,7 @@ def described(devices: Sequence[str]) -> str:
 
 
 def mirrored(devices: Sequence[str]) -> AbstractContextManager[object]:
-    """A model built inside this has a copy on each device, and each batch is shared out among them."""
+    """Return the scope of a `MirroredStrategy` over `devices`, or an empty context for fewer than two."""
     if len(devices) < 2:
         return nullcontext()
     import tensorflow as tf
@@ -42,6 +43,7 @@ def mirrored(devices: Sequence[str]) -> AbstractContextManager[object]:
 
 
 def wants_mixed_precision(recipe: Recipe) -> bool:
+    """Return the recipe's `mixed_precision`. If that is unset, return whether the GPUs would gain from it."""
     if recipe.mixed_precision is not None or not ON_TENSORFLOW:
         return bool(recipe.mixed_precision)
     import tensorflow as tf

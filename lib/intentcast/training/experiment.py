@@ -1,4 +1,4 @@
-"""One target's examples, divided in time, on which any number of recipes are fitted and judged alike."""
+"""One target's examples, split in time, on which any number of recipes are fitted and evaluated alike."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -36,7 +36,7 @@ class Experiment:
     split: TimeSplit
     examples: DataFrame
     test_examples: Callable[[], DataFrame]
-    """Those of the test period, unsampled."""
+    """Returns the examples of the test period, unsampled."""
     page_views: Sequence[str]
     transaction: Transaction
     fit_command: Sequence[str] = ()
@@ -44,10 +44,12 @@ class Experiment:
 
     @cached_property
     def training(self) -> Pool:
+        """The examples whose labels are known before the test period."""
         return Pool(self.examples.where(self.split.is_training))
 
     @cached_property
     def everything(self) -> Pool:
+        """All labelled examples, including those of the test period."""
         return Pool(self.examples.where(self.split.is_known))
 
     @cached_property
@@ -70,7 +72,10 @@ class Experiment:
     def fit(
         self, recipe: Recipe, progress: Callable[[str], None], to_serve: bool = False, hidden: Sequence[str] = ()
     ) -> Fitted:
-        """On the days before the test period or, `to_serve`, on all labelled days, without the `hidden` attributes."""
+        """Fit `recipe` on the days before the test period or, with `to_serve`, on all labelled days.
+
+        The customer attributes in `hidden` are left out. `progress` is called with a line of text for each stage.
+        """
         inputs = KINDS[recipe.model].inputs
         settings = recipe.model_dump_json(exclude=_ONLY_FOR_FITTING)
         key = f"{to_serve} {list(hidden)} {inputs} {recipe.code.libraries} {settings}"
@@ -94,7 +99,7 @@ class Experiment:
     ) -> dict[str, Slice]:
         """Score the test period with each model, and return the metrics of all models on each slice.
 
-        `slices` takes the scored test examples, which have the `slicing_columns`, and returns a condition for each slice.
+        `slices` takes the scored test examples, which have the `slicing_columns`, and returns each slice's condition.
         """
         # An estimator's name has dots, which Spark reads as nesting. A model given under two names is scored once.
         distinct = {id(model): model for model in models.values()}

@@ -20,7 +20,7 @@ from intentcast.training.prepared import TRAIN, VALIDATION, Prepared
 
 
 def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, devices: Sequence[str] = ()) -> Fitted:
-    """On these of TensorFlow's devices, or else on all its GPUs."""
+    """Return the calibrated model for a prepared `folder`. Networks are fitted on `devices`, or else on all GPUs."""
     prepared, began = Prepared.load(folder), time.monotonic()
     recipe, shares = prepared.recipe, KINDS[prepared.recipe.model].members
     if not shares:
@@ -36,7 +36,7 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, dev
         progress("Growing trees")
         members[TREES], histories[TREES] = fit_trees(recipe, Feed(folder / TRAIN, recipe.seed), validation)
     for name in [name for name in shares if name not in members]:
-        # Loaded only now, since trees alone have no use for its seconds and its memory.
+        # TensorFlow takes seconds and much memory to import, and only networks need it.
         from intentcast.training.devices import claim_gpus, described
         from intentcast.training.fit_network import fit_network
 
@@ -49,7 +49,7 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, dev
     predictor = Predictor([members[name] for name in shares], list(shares.values()), prepared.encoding, Calibration())
     histogram = LogitHistogram()
     for batch in validation:
-        # Taking the enrichment out of the buyers' weight makes the probabilities true again.
+        # Multiplying the weights of non-buyers by the enrichment restores the true class balance.
         weights = batch["weight"] * np.where(batch["label"], 1, prepared.enrichment)
         histogram.add(predictor.logits(batch), batch["label"], weights, batch["half"])
     calibrated = replace(predictor, calibration=calibrate(histogram, -float(np.log(prepared.enrichment))))

@@ -27,7 +27,7 @@ def fit_network(
     progress: Callable[[str], None],
     devices: Sequence[str],
 ) -> tuple[Network, dict[str, list[float]]]:
-    """The network at its best epoch, and each epoch's loss, validation loss and seconds."""
+    """Return the network `name` at its best epoch, and each epoch's loss, validation loss and seconds."""
     recipe, device, began, batch = prepared.recipe, described(devices), time.monotonic(), next(iter(validation))
     with mirrored(devices):
         model = compiled(name, prepared, batch)
@@ -68,6 +68,7 @@ def _built(name: str, prepared: Prepared, batch: Arrays, precision: str) -> kera
 
 
 def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
+    """Return the untrained network `name` with its optimizer and loss. It starts by predicting the base rate."""
     recipe = prepared.recipe
     keras.utils.set_random_seed(recipe.seed)
     is_mixed = wants_mixed_precision(recipe)
@@ -79,7 +80,7 @@ def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
 
     optimizer = keras.optimizers.Adam(recipe.learning_rate)
     if name == _DEFAULT_NETWORK:
-        # With few buyers each batch jolts the weights. Their moving average is what is validated and kept.
+        # With few buyers the updates are noisy, so the weights' moving average is validated and kept.
         optimizer = keras.optimizers.AdamW(recipe.learning_rate, weight_decay=0.05, use_ema=True)
         optimizer.exclude_from_weight_decay(var_names=["bias"])
     if is_mixed:

@@ -8,7 +8,7 @@ from intentcast.models.rule import INPUTS, Rule, rule_inputs
 
 
 def fit_rule(examples: DataFrame) -> Rule:
-    """Examples with nearly the same inputs are counted together, so what is collected has a fixed bound."""
+    """Return the rule fitted to weighted `examples`. Spark bins the inputs first, so the driver's memory is bounded."""
 
     def rounded(name: str) -> Column:
         return F.expm1(F.round(F.log1p(name), 1)).alias(name)

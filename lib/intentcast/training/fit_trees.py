@@ -1,4 +1,4 @@
-"""Fits LightGBM on the same batches as the networks. Past the first examples, it holds only each number's bin."""
+"""Fits LightGBM on the same batches as the networks. After the first examples, it holds only binned values."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -13,12 +13,12 @@ from intentcast.models.feed import Feed
 from intentcast.models.predictor import Trees
 
 _ROUNDS_AN_EPOCH = 50
-# The bins are placed by these, since LightGBM's own way of sampling a stream takes four times the memory.
+# This many examples set the bin edges, since LightGBM's own sampling of a stream takes four times the memory.
 _MOST_HELD = 250_000
 
 
 def fit_trees(recipe: Recipe, train: Feed, validation: Feed) -> tuple[Trees, dict[str, list[float]]]:
-    """The trees at their best round, and the validation loss along the way."""
+    """Return the trees at their best boosting round, and the validation loss at every tenth round."""
     losses: dict[str, dict[str, list[float]]] = {}
     settings = {
         "objective": "binary",
@@ -46,6 +46,7 @@ def fit_trees(recipe: Recipe, train: Feed, validation: Feed) -> tuple[Trees, dic
 
 
 def binned(feed: Feed, settings: dict[str, Any], most_held: int = _MOST_HELD) -> lightgbm.Dataset:
+    """Return `feed` as a LightGBM dataset. The first `most_held` examples set the bins, and the rest are streamed."""
     # Each copy of a shuffling feed gives the same order, which keeps rows and labels together from pass to pass.
     held = int(np.searchsorted(np.cumsum([block.examples for block in deepcopy(feed).blocks()]), most_held)) + 1
     parts = [(Trees.columns(batch), batch["label"], batch["weight"]) for batch in islice(deepcopy(feed), held)]
@@ -56,8 +57,8 @@ def binned(feed: Feed, settings: dict[str, Any], most_held: int = _MOST_HELD) ->
 
 
 def _streamed(feed: Feed, bins: lightgbm.Dataset, settings: dict[str, Any]) -> lightgbm.Dataset:
-    answers = [(batch["label"], batch["weight"]) for batch in deepcopy(feed)]
-    labels, weights = zip(*answers, strict=True)
+    pairs = [(batch["label"], batch["weight"]) for batch in deepcopy(feed)]
+    labels, weights = zip(*pairs, strict=True)
     columns = map(Trees.columns, deepcopy(feed))
     batches: list[lightgbm.Sequence] = [_NextBatch(columns, len(one)) for one in labels]
     return lightgbm.Dataset(batches, np.concatenate(labels), bins, np.concatenate(weights), params=settings)

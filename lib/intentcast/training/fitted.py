@@ -1,4 +1,4 @@
-"""A fitted model with what is known of its fitting, and having another machine fit it."""
+"""The result of a fit, and how to get one from another machine."""
 
 import subprocess
 from collections.abc import Callable, Sequence
@@ -12,10 +12,10 @@ from intentcast.errors import UserError
 from intentcast.models.bundle import Bundle, Model, open_bundle
 from intentcast.training.prepared import Prepared
 
-_MODEL, _FACTS = "model", "fitted.json"
+_MODEL, _METRICS = "model", "fitted.json"
 
 
-class _Facts(BaseModel, ser_json_inf_nan="constants"):
+class _FitMetrics(BaseModel, ser_json_inf_nan="constants"):
     validation_auc: float
     curves: dict[str, list[float]]
     seconds: float
@@ -24,6 +24,8 @@ class _Facts(BaseModel, ser_json_inf_nan="constants"):
 
 @dataclass(frozen=True)
 class Fitted:
+    """A model, the settings and encoding that it was fitted with, and the metrics of its training."""
+
     model: Model
     prepared: Prepared
     validation_auc: float = 0.5
@@ -32,21 +34,22 @@ class Fitted:
     device: str = "CPU"
 
     def save(self, folder: Path) -> None:
-        """Into the prepared folder, in place of an earlier fit."""
+        """Write the model and its metrics to the prepared `folder`, replacing those of any earlier fit."""
         for path in folder.glob(f"{_MODEL}/*"):
             path.unlink()
         Bundle.of(self.model).write(folder / _MODEL)
-        (folder / _FACTS).write_text(_Facts.model_validate(self, from_attributes=True).model_dump_json())
+        (folder / _METRICS).write_text(_FitMetrics.model_validate(self, from_attributes=True).model_dump_json())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        facts = _Facts.model_validate_json((folder / _FACTS).read_bytes())
-        return cls(open_bundle(Bundle.read(folder / _MODEL)), Prepared.load(folder), **facts.model_dump())
+        """Return the fit that `save` wrote to `folder`."""
+        metrics = _FitMetrics.model_validate_json((folder / _METRICS).read_bytes())
+        return cls(open_bundle(Bundle.read(folder / _MODEL)), Prepared.load(folder), **metrics.model_dump())
 
 
 def fit_elsewhere(command: Sequence[str], folder: Path, progress: Callable[[str], None]) -> Fitted:
-    """`command` leads to `intentcast fit` on a machine that has the folder at the same path."""
-    (folder / _FACTS).unlink(missing_ok=True)
+    """Run `command` and return its fit. It must call `intentcast fit` on a machine with `folder` at the same path."""
+    (folder / _METRICS).unlink(missing_ok=True)
     try:
         with subprocess.Popen(
             [*command, str(folder)], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
@@ -55,7 +58,7 @@ def fit_elsewhere(command: Sequence[str], folder: Path, progress: Callable[[str]
                 progress(line.strip())
     except OSError as error:
         raise UserError(f"Cannot run {command[0]}: {error.strerror}.\nCheck command under [fitting].") from error
-    if child.returncode or not (folder / _FACTS).exists():
+    if child.returncode or not (folder / _METRICS).exists():
         raise UserError(
             f"{command[0]} ended with exit code {child.returncode} and no model. Its errors are in the run's log.\n"
             "Check that command under [fitting] ends in `intentcast fit`, and that its machine mounts the warehouse."

@@ -17,11 +17,12 @@ from intentcast.schemas import NUMBERS
 
 
 def learn_encoding(sample: pa.Table, inputs: Sequence[str], recipe: Recipe, page_views: Sequence[str]) -> Encoding:
+    """Return the encoding of `inputs`, learnt from `sample`. `page_views` names the events that are page views."""
     people = sample["person_id"].combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
     steps = Steps.of(sample)
 
     def vocabulary(words: Words, example_index: np.ndarray, percent: float = 0) -> list[str]:
-        # A word that few people have teaches nothing, and may hold a name or an order number.
+        # A word that few people have would overfit, and may hold a name or an order number.
         seen_by, seen_in = words.count_distinct(people[example_index]), words.count_distinct(example_index)
         common = [
             w for w in seen_by if seen_by[w] >= recipe.fewest_people and seen_in[w] >= len(sample) * percent / 100
@@ -65,9 +66,9 @@ def learn_encoding(sample: pa.Table, inputs: Sequence[str], recipe: Recipe, page
 
 
 def _with_parents(steps: Steps, least: float) -> Words:
-    """The pages, with each that is in fewer than `least` examples moved up until it no longer is."""
+    """Return the pages, with each that is in fewer than `least` examples replaced by an ancestor."""
     pages = steps.pages
-    # Deepest first, so that a parent is judged together with the children that joined it.
+    # The deepest pages go first, so that a parent's count includes the children that were merged into it.
     for depth in range(max(page.count("/") for page in pages.distinct), 0, -1):
         seen_in = pages.count_distinct(steps.example_index)
         rare = {page: parent(page) for page, count in seen_in.items() if count < least and page.count("/") == depth}

@@ -28,12 +28,12 @@ _ROW_GROUP_BYTES = 8_000_000
 
 
 def _validation_draw() -> Column:
-    """Below 1 for the validation people. They are split by person, since one's examples repeat one purchase."""
+    """Return a hash that is below 1 for the holdout. It is by person, since their examples repeat one purchase."""
     return hash_share("validation", "person_id") / VALIDATION_SHARE
 
 
 class Pool:
-    """Labelled examples, and what is worked out about them once however many recipes are fitted."""
+    """Labelled examples, with their class counts and samples, which are computed once for all recipes."""
 
     def __init__(self, examples: DataFrame) -> None:
         self.examples = examples
@@ -44,7 +44,7 @@ class Pool:
         )
         if len(totals) < 4:
             raise TooLittleData(
-                "Too few people to hold some out for validation: both parts need buyers and others.\n"
+                "Not enough people for a validation holdout: it and the training set each need buyers and non-buyers.\n"
                 "Wait for more logs, or widen section under [training]."
             )
         self.buying, self.others = (sum(row.rows for row in totals if row.label is label) for label in (True, False))
@@ -53,28 +53,28 @@ class Pool:
 
     @cached_property
     def for_encoding(self) -> pa.Table:
-        """Rich in buyers, so that the few pages of a checkout are in it."""
+        """A sample of the training people. Buyers are oversampled, so that the few checkout pages are in it."""
         return sample_on_driver(self.examples.where(_validation_draw() >= 1), buying=5000, others=40_000)
 
     @cached_property
     def validation(self) -> pa.Table:
-        """A weighted sample of the people whom no model is fitted to. They are the same people in every pool."""
+        """A weighted sample of the holdout, which has the same people in every pool."""
         return sample_on_driver(self.examples.where(_validation_draw() < 1), buying=5000, others=20_000)
 
     @cached_property
     def unweighted_sample(self) -> pa.Table:
-        """The part of `for_encoding` that has the true mix, for percentiles and shares."""
+        """A subsample of `for_encoding` with the true class balance, for percentiles and shares."""
         weight = self.for_encoding["weight"].to_numpy()
         return self.for_encoding.filter(np.random.default_rng(0).random(len(weight)) < weight / weight.max())
 
 
 def _sampled(examples: DataFrame, buying: float, others: float) -> DataFrame:
-    """About these shares of the two classes."""
+    """Return about the share `buying` of the positive examples, and the share `others` of the negative ones."""
     return examples.where(hash_share("classes", *EXAMPLE_KEY) < F.when(F.col("label"), buying).otherwise(others))
 
 
 def sample_on_driver(examples: DataFrame, buying: int, others: int) -> pa.Table:
-    """At most about so many examples of each class, however large the logs, weighted to stand for them all."""
+    """Collect at most about `buying` positive and `others` negative examples, reweighted to represent all."""
     sizes = {row.label: row["count"] for row in examples.groupBy("label").count().collect()}
     shares = [min(1.0, most / sizes.get(label, 1)) for label, most in ((True, buying), (False, others))]
     weight = F.col("weight") / F.when(F.col("label"), shares[0]).otherwise(shares[1])
@@ -85,11 +85,14 @@ def sample_on_driver(examples: DataFrame, buying: int, others: int) -> pa.Table:
 def prepare(
     pool: Pool, recipe: Recipe, page_views: Sequence[str], folder: Path, hidden: Collection[str] = ()
 ) -> Prepared:
-    """Write the training and validation blocks to `folder`. The customer attributes in `hidden` are not encoded."""
+    """Write the training and validation blocks of `pool` to `folder`, and return their description.
+
+    The customer attributes in `hidden` are not encoded.
+    """
     others = min(pool.others, pool.buying * (1 if recipe.resampling == "under" else recipe.others_per_buyer))
     copies = max(1, round(others / pool.buying)) if recipe.resampling == "over" else 1
-    # An idle visitor-day stands for ten. To balance the classes, their weights must balance too.
-    lighten = 1.0 if recipe.resampling == "none" else pool.others_weight / pool.others
+    # A sampled idle day has a weight above 1. To balance the classes, their weights must balance too.
+    weight_divisor = 1.0 if recipe.resampling == "none" else pool.others_weight / pool.others
     size = pool.buying * copies + others
     share = min(1.0, recipe.most_examples / size)
 
@@ -103,7 +106,7 @@ def prepare(
         recipe=recipe,
         encoding=encoding,
         base_rate=pool.base_rate,
-        enrichment=lighten * copies * pool.others / others,
+        enrichment=weight_divisor * copies * pool.others / others,
         mean_steps=encoding.steps(pool.unweighted_sample).lengths.mean(),
     )
     draw = _validation_draw()
@@ -113,7 +116,7 @@ def prepare(
         .select(
             *FEATURES.names,
             "label",
-            (F.col("weight") / F.when(F.col("label"), 1).otherwise(lighten)).alias("weight"),
+            (F.col("weight") / F.when(F.col("label"), 1).otherwise(weight_divisor)).alias("weight"),
             (draw < 0.5).alias("half"),
             (draw < 1).alias("held_out"),
             F.xxhash64("copy", *EXAMPLE_KEY).alias("order"),
@@ -132,7 +135,9 @@ def _blocks(prepared: Prepared, chunks: Iterator[pa.RecordBatch]) -> Iterator[pa
         held_out = np.asarray(chunk["held_out"])
         for part, examples in (("train", chunk.filter(~held_out)), ("validation", chunk.filter(held_out))):
             if len(examples):
-                answers = {name: np.asarray(examples[name], np.float32) for name in NON_INPUTS}
+                non_inputs = {name: np.asarray(examples[name], np.float32) for name in NON_INPUTS}
                 batches = batches_by_length(encode(examples, prepared.encoding), prepared.recipe.batch_size)
-                blocks = pack([inputs | {name: answers[name][rows] for name in answers} for rows, inputs in batches])
+                blocks = pack(
+                    [inputs | {name: non_inputs[name][rows] for name in non_inputs} for rows, inputs in batches]
+                )
                 yield blocks.append_column("part", pa.array([part] * len(blocks)))

@@ -10,7 +10,7 @@ from intentcast.models.encoding import Encoding
 
 TRAIN, VALIDATION = "part=train", "part=validation"
 NON_INPUTS = ("label", "weight", "half")
-"""The arrays of a batch that are not inputs. `half` divides the validation people in two."""
+"""The arrays of a batch that are not inputs. `half` splits the validation people into two folds."""
 
 
 class Prepared(BaseModel, ser_json_inf_nan="constants"):
@@ -18,13 +18,15 @@ class Prepared(BaseModel, ser_json_inf_nan="constants"):
     encoding: Encoding
     base_rate: float
     enrichment: float
-    """How many times the odds of buying in the blocks are the true odds."""
+    """The effect of sampling: `odds of buying in the blocks / true odds`."""
     mean_steps: float
 
     def save(self, folder: Path) -> None:
+        """Write this description to `folder`, beside the blocks."""
         (folder / "prepared.json").write_text(self.model_dump_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Return the description in `folder`. Its recipe has the user's code attached."""
         prepared = cls.model_validate_json((folder / "prepared.json").read_bytes())
         return prepared.model_copy(update={"recipe": prepared.recipe.with_code(prepared.encoding.user_code)})

@@ -1,4 +1,4 @@
-"""Checks the fit that is to serve against the fit that was tested, on people whom neither was fitted to."""
+"""Compares the refit on all labelled days with the fit that was tested, on the holdout of both."""
 
 from dataclasses import dataclass
 from math import log
@@ -24,11 +24,11 @@ _TOLERATED_LOG_LOSS = 1.05
 @dataclass(frozen=True)
 class SecondFit:
     validation: Slice | None
-    """Both fits on the validation people. None if the second gave scores that are no numbers."""
+    """The metrics of both fits on the validation people, or None if a score of the second is not finite."""
 
     @classmethod
     def check(cls, tested: Model, second: Model, sample: pa.Table) -> Self:
-        """`sample` holds labelled, weighted examples of the validation people."""
+        """Evaluate both models on `sample`, which holds labelled, weighted examples of the validation people."""
         scores = {TESTED: tested.predict(sample), SECOND: second.predict(sample)}
         if not np.isfinite(scores[SECOND]).all():
             return cls(None)
@@ -37,12 +37,12 @@ class SecondFit:
 
     @property
     def lead(self) -> Estimate | None:
-        """The second fit's AUC less the tested one's."""
+        """The second fit's AUC minus the tested fit's."""
         return self.validation.models[SECOND].lead_over(self.validation.models[TESTED]) if self.validation else None
 
     @property
     def faults(self) -> list[str]:
-        """Why the tested fit serves instead. Empty if the second matches it."""
+        """The reasons why the tested fit must serve instead. The list is empty if the second fit matches it."""
         if self.validation is None or (lead := self.lead) is None:
             return ["some of its scores are not numbers"]
         tested, second, found = self.validation.models[TESTED], self.validation.models[SECOND], []
@@ -53,7 +53,7 @@ class SecondFit:
         further_off = _bias(ratio.value) > _bias(before) + log(_TOLERATED_BIAS)
         if further_off and not ratio.low <= 1 <= ratio.high:
             found.append(f"it predicts {ratio.value:.2f} times the actual buyers, against {before:.2f}")
-        # The total can be right while the probabilities are too extreme or too timid.
+        # The total can be right while the probabilities are overconfident or underconfident.
         elif not found and (loss := estimate(second.log_losses / tested.log_losses)).low > _TOLERATED_LOG_LOSS:
             found.append(f"its log loss is {loss.value:.2f} times as large")
         return found

@@ -22,19 +22,19 @@ class Trial:
 
 
 def candidates(recipe: Recipe, trials: int | None) -> list[dict[str, Any]]:
-    """The recipe as it stands, then the rest of its grid in a seeded order, up to `trials` in all."""
+    """Return up to `trials` settings to try: the recipe's own, and then the rest of its grid in a seeded order."""
     grid = dict(KINDS[recipe.model].grid) if recipe.model in KINDS else {}
     if not grid:
         raise UserError(f"The model {recipe.model} has nothing to tune. Leave out --tune.")
-    as_it_stands = recipe.model_dump(include=set(grid))
+    current = recipe.model_dump(include=set(grid))
     others = ParameterSampler(grid, len(ParameterGrid(grid)), random_state=recipe.seed)
-    return [as_it_stands, *(one for one in others if one != as_it_stands)][: trials or WHOLE_GRID_UP_TO]
+    return [current, *(one for one in others if one != current)][: trials or WHOLE_GRID_UP_TO]
 
 
 def tune(
     experiment: Experiment, recipe: Recipe, plan: list[dict[str, Any]], progress: Callable[[str], None]
 ) -> tuple[Fitted, list[Trial]]:
-    """The best fit, and how each trial did."""
+    """Fit `recipe` with each of the settings in `plan`. Return the fit with the best validation AUC, and all trials."""
     tried, best = [], None
     for number, settings in enumerate(plan, 1):
         fitted = experiment.fit(recipe.model_copy(update=settings), lambda detail: None)

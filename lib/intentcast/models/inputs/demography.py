@@ -14,11 +14,13 @@ _MOST_LEVELS = 30
 
 
 class Attribute(BaseModel):
+    """The encoding of one attribute: a standardised number or rank, or a one-hot category."""
+
     name: str
     kind: Literal["number", "ordinal", "category"]
     levels: list[str] = []
     fill: float
-    """For a missing value: the mean of a number, the median of an ordinal, the mode of a category."""
+    """The imputed value: the mean of a number, the median of an ordinal, the mode of a category."""
     mean: float = 0
     deviation: float = 1
 
@@ -26,18 +28,23 @@ class Attribute(BaseModel):
     def learn(
         cls, name: str, values: pd.Series, people: np.ndarray, order: Sequence[str] | None, fewest: int
     ) -> Self | None:
+        """Return the encoding of `values`, or None if no level occurs for at least `fewest` people.
+
+        `people` has the person of each value. `order` lists the levels of an ordinal attribute.
+        """
         known = values.dropna()
         numbers = _numbers(known)
         if order is not None and len(ranks := _levels(known, order).dropna()):
             return cls(name=name, kind="ordinal", levels=list(order), fill=ranks.median(), **_spread(ranks))
         if known.nunique() > 2 and numbers.notna().mean() > 0.95:
             return cls(name=name, kind="number", fill=numbers.mean(), **_spread(numbers))
-        # A level that few people have teaches nothing, and could identify them.
+        # A level that few people have would overfit, and could identify them.
         counts = pd.Series(people).groupby(values).nunique().sort_values(ascending=False, kind="stable")
         levels = list(counts[counts >= fewest].index[:_MOST_LEVELS])
         return cls(name=name, kind="category", levels=levels, fill=0) if levels else None
 
     def encode(self, values: pd.Series) -> np.ndarray:
+        """Return `(values, levels)` for a category, and otherwise `(values, 1)`. Missing values are imputed."""
         if self.kind == "category":
             places = _levels(values, self.levels).where(values.notna(), self.fill)
             return places.to_numpy()[:, None] == np.arange(len(self.levels))
@@ -58,7 +65,7 @@ def _spread(numbers: pd.Series) -> dict[str, Any]:
 
 
 def named_values(examples: Examples, source: str, names: Collection[str] | None = None) -> dict[str, pd.Series]:
-    """From lists of `name=value`, a column of values for each name, or for each of `names`."""
+    """Return a Series for each name, or each of `names`, from the `name=value` lists in the column `source`."""
     words, example_index = Words.of(examples, source), parent_indices(examples, source)
     parts = np.array([word.partition("=")[::2] for word in words.distinct], object).reshape(-1, 2)
     found = {}
@@ -77,13 +84,17 @@ def encode_attributes(examples: Examples, source: str, attributes: list[Attribut
 
 
 class Demography(BaseModel):
+    """The encodings of the customer attributes (`user`) and of the country, OS, browser and device (`place`)."""
+
     user: list[Attribute]
     place: list[Attribute]
     longest_break: float
-    """Stands for the time since the last visit, where there was none."""
+    """The imputed value of `seconds_between_visits` for a first visit: the largest in training."""
 
     @classmethod
     def learn(cls, examples: Examples, people: np.ndarray, ordinals: Mapping[str, Sequence[str]], fewest: int) -> Self:
+        """Return the encodings learnt from `examples`. `people` has the person of each example."""
+
         def attributes(columns: dict[str, pd.Series]) -> list[Attribute]:
             learnt = (
                 Attribute.learn(name, values, people, ordinals.get(name), fewest) for name, values in columns.items()
@@ -97,10 +108,11 @@ class Demography(BaseModel):
         )
 
     def has_an_attribute(self, examples: Examples) -> np.ndarray:
-        """Only this model's own attributes count, so that one added to the settings later changes no score."""
+        """Return whether each example has an attribute that this model knows. Ones added later change no score."""
         words, names = Words.of(examples, "attributes"), {attribute.name for attribute in self.user}
         is_own = np.array([word.partition("=")[0] in names for word in words.distinct], bool)[words.codes]
         return np.bincount(parent_indices(examples, "attributes")[is_own], minlength=len(examples)) > 0
 
     def of_user(self, examples: Examples) -> np.ndarray:
+        """Return the encoded customer attributes, as `(examples, columns)`."""
         return encode_attributes(examples, "attributes", self.user)

@@ -10,7 +10,7 @@ from intentcast.models.inputs.sequences import Steps
 
 
 def group_sizes(scheme: str) -> Iterator[int]:
-    """Newest first."""
+    """Yield the number of steps in each group of a merging scheme, starting from the newest group."""
     if scheme == "natural":
         yield from count(1)
     if scheme == "exponent":
@@ -22,10 +22,10 @@ def group_sizes(scheme: str) -> Iterator[int]:
 
 
 def merge(steps: Steps, scheme: str) -> Steps:
-    """Each group becomes one step, at the group's mean time. What is left over is the oldest group.
+    """Return the steps with each group merged into one, at its mean time. The remainder forms the oldest group.
 
-    The step has the group's most frequent page or item, the newest among equals, with the event and category
-    of that page's newest step.
+    A merged step has the group's most frequent page or item, with ties going to the newest. Its event and category
+    are those of that page's newest step.
     """
     ends, sizes = [0], group_sizes(scheme)
     while ends[-1] < steps.lengths.max():

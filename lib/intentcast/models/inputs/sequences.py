@@ -1,4 +1,4 @@
-"""The steps of many examples, end to end, and the ways of shortening them."""
+"""The steps of many examples as flat arrays, and the ways to shorten them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ class Steps:
     """Each array has one item for each step. An example's steps lie together, oldest first."""
 
     example_index: np.ndarray
+    """The row of the example that each step belongs to."""
     events: Words
     pages: Words
     categories: Words
@@ -23,6 +24,7 @@ class Steps:
 
     @classmethod
     def of(cls, examples: Examples) -> Self:
+        """Return the steps of `examples`. Each example must have at least one."""
         lengths = list_lengths(examples, "step_ages")
         for name in STEP_NAMES:
             if (list_lengths(examples, name) != lengths).any():
@@ -35,25 +37,28 @@ class Steps:
 
     @cached_property
     def lengths(self) -> np.ndarray:
+        """The number of steps in each example."""
         return np.bincount(self.example_index)
 
     @cached_property
     def starts(self) -> np.ndarray:
+        """The position of each example's first step."""
         return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
     def steps_back(self) -> np.ndarray:
-        """0 for an example's newest step."""
+        """For each step, the number of later steps in its example."""
         return (self.starts + self.lengths - 1)[self.example_index] - np.arange(len(self.example_index))
 
     @cached_property
     def gaps(self) -> np.ndarray:
-        """Seconds since the step before, and 0 for the first."""
+        """For each step, the seconds since the previous one. An example's first step has 0."""
         gaps = -np.diff(self.ages, prepend=0.0)
         gaps[self.starts] = 0
         return gaps.clip(0)
 
     def take(self, places: np.ndarray) -> "Steps":
+        """Return the steps that an array of positions, or a boolean mask, selects."""
         return Steps(
             self.example_index[places],
             self.events[places],
@@ -63,16 +68,17 @@ class Steps:
         )
 
     def latest(self, limit: int) -> "Steps":
+        """Return the last `limit` steps of each example."""
         return self.take(self.steps_back < limit)
 
     def only_events(self, names: set[str]) -> "Steps":
-        """An example that would be left with no step keeps its newest."""
+        """Return the steps whose event is in `names`. An example that would have none keeps its newest step."""
         kept = self.events.mapped(lambda event: event in names, bool)
         emptied = np.bincount(self.example_index, kept) == 0
         return self.take(kept | (emptied[self.example_index] & (self.steps_back == 0)))
 
     def under_known_pages(self, known: set[str]) -> "Steps":
-        """Replace each page by its nearest ancestor in `known`."""
+        """Return the steps with each page replaced by its nearest ancestor in `known`."""
 
         def ancestor(page: str) -> str:
             while page not in known and parent(page) != page:
@@ -83,5 +89,5 @@ class Steps:
 
 
 def parent(page: str) -> str:
-    """`/a/b` for `/a/b/c`. The root, and a name that is no path, are their own parents."""
+    """Return the parent path, such as `/a/b` for `/a/b/c`. The root, and a name that is not a path, are unchanged."""
     return (page.rstrip("/").rpartition("/")[0] or "/") if page.startswith("/") else page

@@ -13,12 +13,12 @@ NETWORKS: dict[str, Callable[..., keras.KerasTensor]] = {"lstm": lstm}
 
 
 def build(name: str, batch: Arrays, encoding: Encoding, recipe: Recipe) -> keras.Model:
-    """A network that takes arrays shaped like `batch`, with any number of steps, and gives a logit `(batch, 1)`."""
+    """Return the network `name`. It takes arrays shaped like `batch`, of any length, and gives logits `(batch, 1)`."""
     inputs = {
         key: keras.Input((None,) * (array.ndim - 2) + array.shape[-1:], dtype=str(array.dtype), name=key)
         for key, array in batch.items()
     }
-    # Under mixed precision too, the loss needs a logit in full.
+    # The loss needs a float32 logit, even under mixed precision.
     logit = keras.layers.Dense(1, name="logit", dtype="float32")
     network = NETWORKS.get(name) or published("networks")[name]
     return keras.Model(inputs, logit(network(inputs, encoding, recipe)))

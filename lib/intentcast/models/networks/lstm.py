@@ -1,4 +1,4 @@
-"""The default's network: an LSTM over the steps, joined with counts and context."""
+"""The network of the default model: an LSTM over the steps, joined with counts and context."""
 
 from keras import KerasTensor, layers, ops
 
@@ -8,7 +8,7 @@ from intentcast.models.networks.tokens import CATEGORY, EVENT, PAGE, embedded, m
 
 
 def lstm(inputs: dict[str, KerasTensor], encoding: Encoding, recipe: Recipe) -> KerasTensor:
-    """`(batch, 2 * units + numbers)`."""
+    """Return the last hidden layer, `(batch, 2 * units + numbers)`, from the inputs in `LSTM_INPUTS`."""
     tokens, numbers = inputs["tokens"], inputs["numbers"]
     steps = layers.Concatenate()(
         [

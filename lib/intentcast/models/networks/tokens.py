@@ -1,4 +1,4 @@
-"""What every network does with `tokens`, which is `(batch, steps, 3)`: the event, the page and the category."""
+"""Layers over `tokens`, which is `(batch, steps, 3)`: the codes of each step's event, page and category."""
 
 from keras import KerasTensor, layers, ops
 
@@ -8,15 +8,15 @@ EVENT, PAGE, CATEGORY = range(3)
 
 
 def mask_of(tokens: KerasTensor) -> KerasTensor:
-    """`(batch, steps)`. Keras drops an implicit mask at Concatenate and after an LSTM, so it is passed by hand."""
+    """Return the padding mask `(batch, steps)`. Keras drops an implicit mask at Concatenate and after an LSTM."""
     return ops.not_equal(ops.take(tokens, EVENT, axis=-1), PADDING)
 
 
 def embedded(tokens: KerasTensor, place: int, words: list[str], width: int) -> KerasTensor:
-    """`(batch, steps, width)`."""
+    """Return the embedding `(batch, steps, width)` of the code at `place`, whose vocabulary is `words`."""
     return layers.Embedding(len(words) + FIRST_WORD, width)(ops.take(tokens, place, axis=-1))
 
 
 def one_hot(tokens: KerasTensor, place: int, words: list[str]) -> KerasTensor:
-    """`(batch, steps, words + 2)`."""
+    """Return the one-hot encoding `(batch, steps, words + 2)` of the code at `place`."""
     return ops.one_hot(ops.take(tokens, place, axis=-1), len(words) + FIRST_WORD)

@@ -63,6 +63,7 @@ class Estimator:
         return outputs
 
     def logits(self, inputs: Arrays) -> np.ndarray:
+        """Return the logit for each example of one encoded batch, before calibration."""
         return self.scale * self.outputs(self.columns(inputs)) + self.offset
 
     def save(self, stem: Path) -> None:
@@ -73,6 +74,7 @@ class Estimator:
 
     @classmethod
     def load(cls, path: Path, code: UserCode) -> Self:
+        """Return the estimator that `save` pickled at `path`. Its classes may be defined in `code`."""
         install(code)
         with user_errors("Opening the model's estimator", "Install the versions in the model's requirements.txt."):
             return cls(**cloudpickle.loads(path.read_bytes()))

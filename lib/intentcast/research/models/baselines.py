@@ -1,4 +1,4 @@
-"""Guesses that ignore the example, to show what a figure is worth."""
+"""Two baselines that ignore the features: the majority class, and a random guess at the base rate."""
 
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ class Baseline(BaseModel):
     base_rate: float
 
     def predict(self, examples: Examples) -> np.ndarray:
+        """Return 0 or 1 for each example. The random guess is a hash of the example, so it is repeatable."""
         if self.model == "most_frequent":
             return np.full(len(examples), float(self.base_rate > 0.5))
         draws = hash_uniform(

@@ -10,7 +10,7 @@ _MONTHS_DAYS_WEEKDAYS_HOURS = (12, 31, 7, 24)
 
 
 def bilstm(inputs: dict[str, KerasTensor], encoding: Encoding, recipe: Recipe, depth: int) -> KerasTensor:
-    """`(batch, 2 * units)`, from `tokens` and `dates`, which is `(batch, steps, 4)`."""
+    """Return the last hidden layer `(batch, 2 * units)`, from `tokens` and from `dates`, `(batch, steps, 4)`."""
     tokens, mask = inputs["tokens"], mask_of(inputs["tokens"])
     dates = [
         layers.Embedding(size, 4)(ops.take(inputs["dates"], place, axis=-1))

@@ -8,7 +8,7 @@ from intentcast.models.networks.tokens import EVENT, PAGE, mask_of, one_hot
 
 
 def bruun(inputs: dict[str, KerasTensor], encoding: Encoding, recipe: Recipe) -> KerasTensor:
-    """`(batch, units)` for each of the steps, `engineered` and `demography` that is among the inputs."""
+    """Return the last hidden layer, with `units` columns for each of `tokens`, `engineered` and `demography` given."""
     firsts = [
         layers.Dense(recipe.units, activation="tanh")(inputs[name])
         for name in ("engineered", "demography")
@@ -25,5 +25,5 @@ def bruun(inputs: dict[str, KerasTensor], encoding: Encoding, recipe: Recipe) ->
 
 
 def logistic(inputs: dict[str, KerasTensor], encoding: Encoding, recipe: Recipe) -> KerasTensor:
-    """`(batch, 1)`: with nothing before the output layer, a logistic regression on the length."""
+    """Return the length `(batch, 1)` as it is, which makes the output layer a logistic regression on it."""
     return inputs["length"]

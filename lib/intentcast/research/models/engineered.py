@@ -14,11 +14,12 @@ class Engineered(BaseModel):
     pages: list[str]
     clicks: list[str]
     shown_on: list[list[int]] = []
-    """For each click, the places in `pages` where it occurred in training. A view of one is a showing."""
+    """For each click, the indices in `pages` where it occurred in training. A view of one is a showing."""
     scaling: Scaling = Scaling()
 
     @classmethod
     def learn(cls, steps: Steps, page_views: list[str], pages: list[str], events: list[str]) -> Self:
+        """Return the features over the vocabularies `pages` and `events`, with their scaling in `steps`."""
         learnt = cls(page_views=page_views, pages=pages, clicks=[name for name in events if name not in page_views])
         page, click = steps.pages.indices_in(pages), steps.events.indices_in(learnt.clicks)
         learnt.shown_on = [np.unique(page[(click == n) & (page >= 0)]).tolist() for n in range(len(learnt.clicks))]
@@ -26,7 +27,7 @@ class Engineered(BaseModel):
         return learnt
 
     def totals(self, steps: Steps) -> np.ndarray:
-        """Pages in total, clicks per page, each page's share and seconds, and each click's count and rate."""
+        """Return each example's page views, clicks per page, share and seconds by page, and count and rate by click."""
         rows = len(steps.lengths)
         is_view = steps.events.indices_in(self.page_views) >= 0
         page, click = steps.pages.indices_in(self.pages), steps.events.indices_in(self.clicks)
@@ -47,4 +48,5 @@ class Engineered(BaseModel):
         return np.hstack([total, per_page, seconds, clicks, per_showing])
 
     def encode(self, steps: Steps) -> np.ndarray:
+        """Return the standardised `ln(1 + x)` of the `totals`."""
         return self.scaling.apply(np.log1p(self.totals(steps)))

@@ -1,14 +1,15 @@
-"""What each group of features is worth, by fitting without it."""
+"""Measures what each group of features is worth, by fitting without it."""
 
 from intentcast.errors import UserError
 from intentcast.models.kinds import KINDS
 from intentcast.reporting.page import Page
-from intentcast.research.studies.brief import Brief, Result, against, aucs, judgement
+from intentcast.research.studies.brief import Brief, Result, aucs, by_significance, comparison_section
 
 _GROUPS = {"gaps": ("page", "click", "time"), "demography": ("user", "calendar", "place")}
 
 
 def ablation(brief: Brief) -> Result:
+    """Fit each model with and without each group of features, and return the changes in AUC."""
     groups = {
         model: [group for name in _GROUPS if model in KINDS and name in KINDS[model].inputs for group in _GROUPS[name]]
         for model in brief.models or ("sequential", "demography")
@@ -20,7 +21,7 @@ def ablation(brief: Brief) -> Result:
     for model in groups:
         recipes[model] = brief.recipe(model)
         recipes |= {f"{model} without {group}": brief.recipe(model, without=(group,)) for group in groups[model]}
-    tested = brief.judge(brief.fit_each(recipes))
+    tested = brief.evaluate(brief.fit_each(recipes))
 
     findings, sections = [], []
     for model in groups:
@@ -29,7 +30,9 @@ def ablation(brief: Brief) -> Result:
         }
         most = min(changes, key=lambda group: changes[group].value)
         neither = f"No group is shown to matter to {model}"
-        verdict = judgement(changes[most], tested, neither, f"{model} needs {most} most", neither)
+        verdict = by_significance(changes[most], tested, neither, f"{model} needs {most} most", neither)
         findings.append(f"{verdict}: without {most}, its AUC changes by {changes[most]:+.3f}.")
-        sections.append(against(model, tested, model, [f"{model} without {group}" for group in groups[model]]))
+        sections.append(
+            comparison_section(model, tested, model, [f"{model} without {group}" for group in groups[model]])
+        )
     return Result(Page("Which features matter?", " ".join(findings), [*sections, brief.method(tested)]), aucs(tested))

@@ -1,4 +1,4 @@
-"""What a study is given and what it gives back, and the wording that all of them share."""
+"""The input and the result of a study, and the wording that all studies share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,24 +20,30 @@ from intentcast.training.fitted import Fitted
 
 @dataclass(frozen=True)
 class Result:
+    """A study's page, and the estimates to log to MLflow."""
+
     page: Page
     estimates: Mapping[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Brief:
+    """The input of a study: the experiment to fit on, the site's settings and the command's options."""
+
     experiment: Experiment
     settings: Recipe
     models: Sequence[str]
-    """Those that the user named, if any."""
+    """The models that the user named, if any."""
     repeats: int
     trials: int
     progress: Callable[[str], None]
 
     def recipe(self, model: str, **changes: Any) -> Recipe:
+        """Return the recipe of `model` for this study's target, with `changes` applied."""
         return resolved(self.settings, self.experiment.split.target, model, **changes)
 
     def one_model(self, default: str, needs: str | None = None) -> str:
+        """Return the one model that the user named, or else `default`. It must take the input `needs`."""
         model = self.models[0] if self.models else default
         suited = [name for name, kind in KINDS.items() if kind.members and (needs is None or needs in kind.inputs)]
         is_estimator = needs is None and ":" in model
@@ -46,19 +52,22 @@ class Brief:
         return model
 
     def fit_each(self, recipes: Mapping[str, Recipe]) -> dict[str, Fitted]:
+        """Fit each recipe on the days before the test period, and return the fits under the same names."""
         fits = {}
         for number, (name, recipe) in enumerate(recipes.items(), 1):
             self.progress(f"Fitting {number} of {len(recipes)}: {name}")
             fits[name] = self.experiment.fit(recipe, lambda detail: None)
         return fits
 
-    def judge(self, fits: Mapping[str, Fitted]) -> Slice:
+    def evaluate(self, fits: Mapping[str, Fitted]) -> Slice:
+        """Return the metrics of each fit on the whole test period."""
         self.progress("Testing")
         return self.experiment.judge(
             {name: one.model for name, one in fits.items()}, lambda _: {EVERYONE: F.lit(True)}
         )[EVERYONE]
 
     def method(self, tested: Slice) -> Section:
+        """Return the section of a page that says how the models were fitted and tested."""
         split, settings = self.experiment.split, self.settings
         funnel = [*settings.funnel_pages, *settings.funnel_events]
         cut = "at the usual cuts"
@@ -74,14 +83,15 @@ class Brief:
         )
 
 
-def judgement(difference: Estimate, tested: Slice, above: str, below: str, neither: str) -> str:
+def by_significance(difference: Estimate, tested: Slice, above: str, below: str, neither: str) -> str:
+    """Return `above`, `below` or `neither`, according to where the interval of `difference` lies from zero."""
     if tested.too_few:
         return f"With {tested.buyers} buyers it is {TOO_FEW}"
     return above if difference.low > 0 else below if difference.high < 0 else neither
 
 
-def against(title: str, tested: Slice, reference: str, names: Sequence[str]) -> Section:
-    """Variants of a model, each beside `reference`."""
+def comparison_section(title: str, tested: Slice, reference: str, names: Sequence[str]) -> Section:
+    """Return a section that compares the AUC of each model in `names` with that of `reference`."""
     models = tested.models
     rows = [
         (name, f"{models[name].auc:.3f}", "" if name == reference else lead(tested, name, reference))
@@ -96,4 +106,5 @@ def against(title: str, tested: Slice, reference: str, names: Sequence[str]) -> 
 
 
 def aucs(tested: Slice) -> dict[str, Estimate]:
+    """Return each model's AUC under the name `<model> auc`."""
     return {f"{name} auc": figures.auc for name, figures in tested.models.items()}

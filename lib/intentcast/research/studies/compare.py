@@ -1,4 +1,4 @@
-"""Every model on the same examples, beside the published figures."""
+"""Compares every model on the same examples, beside the published figures."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -13,7 +13,7 @@ from intentcast.models.rule import RULE
 from intentcast.reporting import charts
 from intentcast.reporting.model_card import curve_charts
 from intentcast.reporting.page import Page, Section, TextTable
-from intentcast.research.studies.brief import Brief, Result, aucs, judgement
+from intentcast.research.studies.brief import Brief, Result, aucs, by_significance
 from intentcast.training.fit_rule import fit_rule
 from intentcast.training.tune import candidates, tune
 
@@ -38,6 +38,7 @@ _CLAIMS = (
 
 
 def compare(brief: Brief) -> Result:
+    """Fit the named models, or else all kinds, and return their metrics overall and by slice."""
     experiment, default = brief.experiment, Recipe().model
     recipes = {name: brief.recipe(name) for name in brief.models or KINDS if name != RULE}
     fits = brief.fit_each(recipes)
@@ -99,7 +100,7 @@ def compare(brief: Brief) -> Result:
         # With few buyers, tuning can choose badly. The default has to face whichever trees did better.
         peer = max((TUNED, TREES), key=lambda name: everyone.models[name].auc.value)
         leads = {name: part.models[default].lead_over(part.models[peer]) for name, part in main.items()}
-        verdict = judgement(
+        verdict = by_significance(
             leads[EVERYONE], everyone, "The default is ahead", "The trees are ahead", "Neither is shown to be ahead"
         )
         finding += f" {verdict}: {default} minus {peer} is {leads[EVERYONE]:+.3f}."
@@ -114,8 +115,8 @@ def compare(brief: Brief) -> Result:
         )
     shown = [name for name in (default, TREES, "sequential", "engineered", "demography", RULE) if name in models]
     sections += [
-        _by("By the length of the sequence", "steps", found, shown),
-        _by("By operating system", "os", found, shown),
+        _slice_section("By the length of the sequence", "steps", found, shown),
+        _slice_section("By operating system", "os", found, shown),
     ]
     return Result(Page("Which model is best?", finding, [*sections, brief.method(everyone)]), estimates)
 
@@ -145,11 +146,11 @@ def _claim(tested: Slice, better: str, worse: str) -> tuple[str, ...]:
     return (
         f"{better} beats {worse}",
         lead(tested, better, worse),
-        judgement(difference, tested, "Holds", "Reversed", "Not shown"),
+        by_significance(difference, tested, "Holds", "Reversed", "Not shown"),
     )
 
 
-def _by(title: str, label: str, found: dict[str, Slice], models: list[str]) -> Section:
+def _slice_section(title: str, label: str, found: dict[str, Slice], models: list[str]) -> Section:
     parts = {
         name.removeprefix(f"{label}: "): part
         for name, part in found.items()

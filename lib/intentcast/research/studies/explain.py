@@ -36,8 +36,8 @@ _ICE = {
 
 
 def explain(model: Model, name: str, sample: pa.Table) -> Result:
-    """`sample` has weights that make it stand for all examples."""
-    dice = np.random.default_rng(0)
+    """Return the page that explains `model`, which is called `name`, on a weighted `sample` of examples."""
+    random = np.random.default_rng(0)
 
     def logits(donors: np.ndarray) -> np.ndarray:
         return logit(model.predict(mixed(sample, donors)).clip(1e-9, 1 - 1e-9))
@@ -46,13 +46,13 @@ def explain(model: Model, name: str, sample: pa.Table) -> Result:
         return np.repeat(rows[:, None], len(FACTORS), axis=1)
 
     share = column(sample, "weight") / column(sample, "weight").sum()
-    typical = dice.choice(len(sample), _NEIGHBOURS, p=share)
+    typical = random.choice(len(sample), _NEIGHBOURS, p=share)
     scores = logits(whole(np.arange(len(sample))))
     top = share * (scores >= np.quantile(scores[typical], 0.9))
-    explained = dice.choice(len(sample), _EXPLAINED, p=top / top.sum())
+    explained = random.choice(len(sample), _EXPLAINED, p=top / top.sum())
 
     values = shapley(logits, whole(explained), whole(typical[:_BACKGROUND]))
-    means = values[dice.integers(len(values), size=(1000, len(values)))].mean(axis=1)
+    means = values[random.integers(len(values), size=(1000, len(values)))].mean(axis=1)
     pushes = {
         factor: Estimate(values[:, n].mean(), *np.percentile(means[:, n], [2.5, 97.5]))
         for n, factor in enumerate(FACTORS)
@@ -61,7 +61,7 @@ def explain(model: Model, name: str, sample: pa.Table) -> Result:
     pushes = dict(sorted(pushes.items(), key=lambda item: -item[1].value))
 
     best = int(scores.argmax())
-    weights, fit = surrogate(logits, best, typical, dice)
+    weights, fit = surrogate(logits, best, typical, random)
     leaders = " and ".join(f"{factor}, by {one:+.2f}" for factor, one in list(pushes.items())[:2])
     finding = (
         f"What most lifts the log-odds of the top tenth in {name}: {leaders}."
@@ -99,7 +99,7 @@ def explain(model: Model, name: str, sample: pa.Table) -> Result:
 
 
 def shapley(logits: Callable[[np.ndarray], np.ndarray], explained: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """`(examples, factors)`. To SHAP, a factor's value is the number of the row that it comes from."""
+    """Return Shapley values `(examples, factors)`. A factor's value is passed to SHAP as the row that it comes from."""
     masker = shap.maskers.Independent(background.astype(float), max_samples=len(background))
     explainer = shap.PermutationExplainer(logits, masker, seed=0)
     evaluations = 4 * (2 * len(FACTORS) + 1)
@@ -107,10 +107,10 @@ def shapley(logits: Callable[[np.ndarray], np.ndarray], explained: np.ndarray, b
 
 
 def surrogate(
-    logits: Callable[[np.ndarray], np.ndarray], row: int, others: np.ndarray, dice: np.random.Generator
+    logits: Callable[[np.ndarray], np.ndarray], row: int, others: np.ndarray, random: np.random.Generator
 ) -> tuple[dict[str, float], float]:
-    """Each factor's weight, the largest first, and the share of the variance that they explain."""
-    kept = dice.random((len(others), len(FACTORS))) < 0.7
+    """Fit a local linear model around `row`. Return each factor's coefficient, the largest first, and its R squared."""
+    kept = random.random((len(others), len(FACTORS))) < 0.7
     outputs, nearness = (logits(np.where(kept, row, others[:, None])), np.exp(-((1 - kept.mean(axis=1)) ** 2) / 0.25))
     line = Ridge().fit(kept, outputs, nearness)
     return dict(sorted(zip(FACTORS, line.coef_, strict=True), key=lambda item: -item[1])), line.score(

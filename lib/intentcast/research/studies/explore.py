@@ -19,7 +19,7 @@ _SECONDS = (0, 5, 15, 30, 60, 120)
 
 
 def _band(value: Column, edges: tuple[int, ...]) -> Column:
-    """The highest edge that the value reaches."""
+    """Return the highest of `edges` that the value reaches, as a string."""
     return F.coalesce(*(F.when(value >= edge, str(edge)) for edge in reversed(edges)))
 
 
@@ -30,7 +30,7 @@ def _band_name(edge: str, edges: tuple[int, ...]) -> str:
 
 
 def explore(sessions: DataFrame, cut: str) -> Result:
-    """`sessions` has one labelled example for each session. `cut` says where they were cut."""
+    """Return the page of purchase rates for `sessions`, one labelled example each. `cut` describes where they end."""
     views, pages = F.col("page_views_in_sequence"), F.array_remove(F.array_distinct("step_pages"), "")
     described = sessions.select(
         "person_id",
@@ -133,7 +133,7 @@ def _commonest(described: DataFrame, name: str) -> list[str]:
 
 
 def _rates(described: DataFrame) -> dict[str, dict[str, tuple[int, Estimate]]]:
-    """For each column of lists and each value in it: the sessions, and the share of them that buy."""
+    """Return the number of sessions and their purchase rate, for each value in each list column."""
     counts = (
         described.unpivot(["person_id", "label"], tuple(described.columns[2:]), "by", "values")
         .select("by", "label", resampling_group().alias("group"), F.explode(F.array_compact("values")).alias("value"))

@@ -1,4 +1,4 @@
-"""What merging old steps saves, and what it costs."""
+"""Measures what merging old steps saves, and what it costs."""
 
 from statistics import median
 
@@ -16,13 +16,14 @@ _PUBLISHED_KEPT = 0.975
 
 
 def merging(brief: Brief) -> Result:
+    """Fit one model with each scheme of merging and with none, and return the accuracy kept and the time saved."""
     model = brief.one_model("bilstm_simple", needs="tokens")
     # One limit for all, or cutting steps off would pass for merging them.
     limit = brief.settings.length_limit or PUBLISHED_LIMITS["fibonacci"]
     fits = brief.fit_each(
         {scheme: brief.recipe(model, merging=scheme, length_limit=limit) for scheme in ("none", *PUBLISHED_LIMITS)}
     )
-    tested = brief.judge(fits)
+    tested = brief.evaluate(fits)
 
     # A threshold of a half on balanced classes is the base rate, once the probabilities are true.
     plain = fits["none"]
@@ -98,6 +99,6 @@ def _by_class(tested: Slice, threshold: float) -> Section:
 
 
 def _epoch_seconds(fitted: Fitted) -> float:
-    """The first epoch includes compiling."""
+    """Return the median seconds of an epoch. The first is left out, since it includes compiling."""
     seconds = next(curve for name, curve in fitted.curves.items() if name.endswith("_seconds"))
     return median(seconds[1:] or seconds)

@@ -1,30 +1,31 @@
-"""How much of a sequence model's accuracy comes from the order of the steps."""
+"""Measures how much of a sequence model's accuracy comes from the order of the steps."""
 
 import numpy as np
 
 from intentcast.evaluation.metrics import estimate
 from intentcast.reporting.page import Page
-from intentcast.research.studies.brief import Brief, Result, against, aucs, judgement
+from intentcast.research.studies.brief import Brief, Result, aucs, by_significance, comparison_section
 
 _IN_ORDER = "steps in order"
 
 
 def order(brief: Brief) -> Result:
+    """Fit one model on ordered steps and `brief.repeats` times on shuffled ones, and return the change in AUC."""
     # The other networks give each step its age or its date, which would give the order back.
     model = brief.one_model("sequential", needs="gaps")
     seed = brief.settings.seed
     shuffled = {
         f"shuffled {n}": brief.recipe(model, shuffle_steps=True, seed=seed + n) for n in range(1, brief.repeats + 1)
     }
-    tested = brief.judge(brief.fit_each({_IN_ORDER: brief.recipe(model, shuffle_steps=False)} | shuffled))
+    tested = brief.evaluate(brief.fit_each({_IN_ORDER: brief.recipe(model, shuffle_steps=False)} | shuffled))
 
     mean = np.mean([tested.models[name].aucs for name in shuffled], axis=0)
     change = estimate(mean / tested.models[_IN_ORDER].aucs - 1)
-    verdict = judgement(change, tested, "Shuffling helps", "Order matters", "Order is not shown to matter")
+    verdict = by_significance(change, tested, "Shuffling helps", "Order matters", "Order is not shown to matter")
     finding = (
         f"{verdict}: with its steps shuffled, the AUC of {model} changes by {change:+.2%}, where Bruun found -3.85%."
     )
-    section = against("Each shuffle, fitted and tested on shuffled steps", tested, _IN_ORDER, list(shuffled))
+    section = comparison_section("Each shuffle, fitted and tested on shuffled steps", tested, _IN_ORDER, list(shuffled))
     return Result(
         Page("Does the order of the steps matter?", finding, [section, brief.method(tested)]),
         aucs(tested) | {"relative change": change},

@@ -1,12 +1,13 @@
-"""Whether balancing the classes helps."""
+"""Measures whether balancing the classes helps."""
 
 from intentcast.reporting.page import Page, Section, TextTable
-from intentcast.research.studies.brief import Brief, Result, against, aucs, judgement
+from intentcast.research.studies.brief import Brief, Result, aucs, by_significance, comparison_section
 
 _AS_THEY_COME = "as they come"
 
 
 def resampling(brief: Brief) -> Result:
+    """Fit one model without resampling, undersampled and oversampled, and return the changes in AUC."""
     model = brief.one_model("sequential")
     fits = brief.fit_each(
         {
@@ -15,11 +16,13 @@ def resampling(brief: Brief) -> Result:
             "oversampled": brief.recipe(model, resampling="over"),
         }
     )
-    tested = brief.judge(fits)
+    tested = brief.evaluate(fits)
 
     changes = {name: tested.models[name].lead_over(tested.models[_AS_THEY_COME]) for name in list(fits)[1:]}
     best = max(changes, key=lambda name: changes[name].value)
-    verdict = judgement(changes[best], tested, "Balancing helps", "Balancing hurts", "Balancing is not shown to help")
+    verdict = by_significance(
+        changes[best], tested, "Balancing helps", "Balancing hurts", "Balancing is not shown to help"
+    )
     finding = (
         f"{verdict}: the AUC of {model} changes by "
         + " and ".join(f"{change:+.3f} {name}" for name, change in changes.items())
@@ -41,5 +44,5 @@ def resampling(brief: Brief) -> Result:
         "the others kept by others_per_buyer. Probabilities are corrected for both.",
         TextTable(("Classes", "Odds raised by", "Predicted over actual buyers", "Seconds to fit"), rows),
     )
-    sections = [against("Accuracy", tested, _AS_THEY_COME, list(changes)), cost, brief.method(tested)]
+    sections = [comparison_section("Accuracy", tested, _AS_THEY_COME, list(changes)), cost, brief.method(tested)]
     return Result(Page("Does balancing the classes help?", finding, sections), aucs(tested))

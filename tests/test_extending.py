@@ -95,6 +95,8 @@ def test_the_users_model_passes_the_gate_and_serves_after_its_module_is_deleted(
     shop, day = trained_copy, last_day(trained_copy) - timedelta(days=2)
     (shop / "my_shop.py").write_text(MODULE)
     configure(shop, **TRAINING)
+    # On these days a logistic regression beats the rule, but not the blend.
+    run(shop, "rollback", "--target", "visitor", "--why", "The rule is the model to beat.")
 
     assert "Version 3 passed the gate" in run(shop, "train", "--target", "visitor", "--until", day)
     (shop / "my_shop.py").unlink()

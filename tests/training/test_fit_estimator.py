@@ -14,6 +14,7 @@ from tests.models.user_code.sites import recipe_in, write
 
 MODELS = """
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -24,6 +25,9 @@ def pipeline():
 class Unweighted(LogisticRegression):
     def fit(self, X, y):
         return super().fit(X, y)
+
+def parallel_search():
+    return GridSearchCV(Unweighted(), {"C": [1, 10]}, cv=2, n_jobs=2)
 
 class WideMargins(LinearSVC):
     def decision_function(self, X):
@@ -56,7 +60,9 @@ def fitted(folder, model, **training):
     return fit(folder).model
 
 
-@pytest.mark.parametrize("model", ["sklearn.linear_model:LogisticRegression", "mine:pipeline", "mine:Unweighted"])
+@pytest.mark.parametrize(
+    "model", ["sklearn.linear_model:LogisticRegression", "mine:pipeline", "mine:Unweighted", "mine:parallel_search"]
+)
 def test_the_weights_count_whether_or_not_the_estimator_takes_them(tmp_path, model):
     before_calibration = expit(fitted(tmp_path, model).logits(inputs_of(np.array([False, True]))))
 

@@ -9,8 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from intentcast.models.feed import Feed
-from intentcast.models.user_code.estimator import Estimator, new_estimator
-from intentcast.models.user_code.importer import user_errors
+from intentcast.models.user_code.estimator import Estimator, calling_estimator, new_estimator
 from intentcast.training.prepared import Prepared
 
 _ROWS_FOR_THE_SCALE = 10_000
@@ -31,7 +30,7 @@ def fit_estimator(prepared: Prepared, train: Feed) -> Estimator:
         # Each class keeps its number of rows, so the odds that the estimator sees lack the ratio of the mean weights.
         offset = float(np.log(weights[labels == 1].mean() / weights[labels == 0].mean()))
     columns = _matrix(deepcopy(train), copies)
-    with user_errors(f'Fitting "{recipe.model}"', "Check it, its [training.parameters], and most_examples."):
+    with calling_estimator(f'Fitting "{recipe.model}"', "Check it, its [training.parameters], and most_examples."):
         estimator.fit(columns, np.repeat(labels, copies).astype(int), **options)
 
     if hasattr(estimator, "predict_proba"):

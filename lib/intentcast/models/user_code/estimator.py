@@ -1,11 +1,14 @@
 """A scikit-learn style estimator as a member of a `Predictor`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
+from joblib import parallel_config  # type: ignore[import-untyped]
 from scipy.special import logit
 
 from intentcast.config.recipe import Recipe, UserCode
@@ -35,6 +38,13 @@ def new_estimator(recipe: Recipe, code: UserCode) -> Any:
     return estimator
 
 
+@contextmanager
+def calling_estimator(action: str, fix: str) -> Iterator[None]:
+    """Report errors as `user_errors` does. `n_jobs` gets threads, since new processes lack the stored modules."""
+    with user_errors(action, fix), parallel_config(backend="threading"):
+        yield
+
+
 @dataclass(frozen=True)
 class Estimator:
     """A fitted estimator. Its logit is `scale * output + offset`."""
@@ -52,7 +62,7 @@ class Estimator:
 
     def outputs(self, columns: np.ndarray) -> np.ndarray:
         """Return the logit of `predict_proba` for each row of `X`, or else the value of `decision_function`."""
-        with user_errors(f'Scoring with "{self.reference}"'):
+        with calling_estimator(f'Scoring with "{self.reference}"', "It must score any array that is shaped like X."):
             if hasattr(self.fitted, "predict_proba"):
                 probabilities = np.asarray(self.fitted.predict_proba(columns), np.float64).reshape(len(columns), -1)
                 outputs = logit(probabilities[:, -1].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))

@@ -8,35 +8,48 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from intentcast.models.baselines import Baseline
+from intentcast.config.recipe import UserCode
+from intentcast.models.encoding import Encoding
 from intentcast.models.inputs.raw import Examples
 from intentcast.models.onnx_network import convert, onnx_file_of
-from intentcast.models.predictor import Predictor
+from intentcast.models.predictor import ENCODING_FILE, Predictor
+from intentcast.models.published import published
 from intentcast.models.rule import Rule
 
 
 class Model(Protocol):
     def predict(self, examples: Examples) -> np.ndarray:
-        """The probability of a purchase for each raw example."""
+        """Return the probability of a purchase for each raw example."""
 
     def save(self, folder: Path) -> None: ...
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """The name and content of each of a model's files. It is hashable, so that opening it can be cached."""
+
     files: tuple[tuple[str, bytes], ...]
 
     @classmethod
     def of(cls, model: Model) -> Self:
+        """Return the files that `model` saves."""
         with TemporaryDirectory() as folder:
             model.save(Path(folder))
             return cls.read(Path(folder))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Return the files in `folder`."""
         return cls(tuple((path.name, path.read_bytes()) for path in sorted(folder.iterdir())))
 
+    @property
+    def user_code(self) -> UserCode:
+        """The user's modules that the model was trained with. Reading them runs nothing."""
+        encoding = dict(self.files).get(ENCODING_FILE)
+        return Encoding.model_validate_json(encoding).user_code if encoding else UserCode()
+
     def write(self, folder: Path) -> None:
+        """Write the files to `folder`, which is created if it is missing."""
         folder.mkdir(exist_ok=True)
         for name, content in self.files:
             (folder / name).write_bytes(content)
@@ -44,14 +57,14 @@ class Bundle:
 
 @lru_cache(maxsize=32)
 def open_bundle(bundle: Bundle) -> Model:
-    """Cached, so that an executor loads a model once however many tasks it runs."""
+    """Return the model in `bundle`. The result is cached, so an executor loads it once for all of its tasks."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         bundle.write(folder)
         if (folder / "rule.json").exists():
             return Rule.load(folder)
         if (folder / "baseline.json").exists():
-            return Baseline.load(folder)
+            return published("baseline").load(folder)
         return Predictor.load(folder)
 
 

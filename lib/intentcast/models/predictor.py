@@ -1,4 +1,4 @@
-"""A trained model with all that it needs to score raw examples: networks, trees or both."""
+"""A trained model with all that it needs to score raw examples: networks, trees or the user's estimator."""
 
 import json
 from collections.abc import Sequence
@@ -14,12 +14,16 @@ from intentcast.models.encoding import Arrays, Encoding, batches_by_length, enco
 from intentcast.models.inputs.raw import Examples
 from intentcast.models.kinds import TREE_INPUTS
 from intentcast.models.onnx_network import OnnxNetwork, onnx_file_of
+from intentcast.models.user_code.estimator import Estimator
 
+ENCODING_FILE = "encoding.json"
 _BATCH = 1024
 
 
 @dataclass(frozen=True)
 class Network:
+    """A Keras network, as a member of a `Predictor`."""
+
     model: Any
 
     def logits(self, inputs: Arrays) -> np.ndarray:
@@ -38,10 +42,13 @@ class Network:
 
 @dataclass(frozen=True)
 class Trees:
+    """A LightGBM booster, as a member of a `Predictor`."""
+
     booster: Any
 
     @staticmethod
     def columns(inputs: Arrays) -> np.ndarray:
+        """Return the tabular inputs side by side, as `(examples, columns)`."""
         return np.hstack([inputs[name] for name in TREE_INPUTS], dtype=np.float32)
 
     def logits(self, inputs: Arrays) -> np.ndarray:
@@ -57,17 +64,24 @@ class Trees:
         return cls(lightgbm.Booster(model_str=path.read_text()))
 
 
+Member = Network | OnnxNetwork | Trees | Estimator
+
+
 @dataclass(frozen=True)
 class Predictor:
-    members: Sequence[Network | OnnxNetwork | Trees]
+    """An ensemble: it encodes raw examples, averages its members' logits, and calibrates the result."""
+
+    members: Sequence[Member]
     weights: list[float]
     encoding: Encoding
     calibration: Calibration
 
     def logits(self, inputs: Arrays) -> np.ndarray:
+        """Return the weighted mean of the members' logits for one encoded batch, before calibration."""
         return np.average([member.logits(inputs) for member in self.members], axis=0, weights=self.weights)
 
     def predict(self, examples: Examples) -> np.ndarray:
+        """Return the calibrated probability for each raw example."""
         logits = np.empty(len(examples))
         if len(examples):
             for rows, inputs in batches_by_length(encode(examples, self.encoding), _BATCH):
@@ -75,24 +89,29 @@ class Predictor:
         return expit(self.calibration.apply(logits))
 
     def save(self, folder: Path) -> None:
+        """Write the members, their weights, the encoding and the calibration to `folder`."""
         for place, member in enumerate(self.members):
             member.save(folder / f"member-{place}")
         (folder / "weights.json").write_text(json.dumps(self.weights))
-        (folder / "encoding.json").write_text(self.encoding.model_dump_json(), encoding="utf-8")
+        (folder / ENCODING_FILE).write_text(self.encoding.model_dump_json(), encoding="utf-8")
         (folder / "calibration.json").write_text(self.calibration.model_dump_json())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Return the model that `save` wrote to `folder`."""
         weights = json.loads((folder / "weights.json").read_text())
+        encoding = Encoding.model_validate_json((folder / ENCODING_FILE).read_bytes())
         return cls(
-            [_load_member(folder / f"member-{place}") for place in range(len(weights))],
+            [_load_member(folder / f"member-{place}", encoding) for place in range(len(weights))],
             weights,
-            Encoding.model_validate_json((folder / "encoding.json").read_bytes()),
+            encoding,
             Calibration.model_validate_json((folder / "calibration.json").read_bytes()),
         )
 
 
-def _load_member(stem: Path) -> Network | OnnxNetwork | Trees:
+def _load_member(stem: Path, encoding: Encoding) -> Member:
+    if (estimator := stem.with_suffix(".pickle")).exists():
+        return Estimator.load(estimator, encoding.user_code)
     if (trees := stem.with_suffix(".trees")).exists():
         return Trees.load(trees)
     if (network := stem.with_suffix(".keras")).exists():

@@ -7,32 +7,36 @@ from pathlib import Path
 
 import numpy as np
 
-from intentcast.models.baselines import Baseline
 from intentcast.models.calibration import Calibration
 from intentcast.models.feed import Feed
-from intentcast.models.kinds import KINDS, TREES
-from intentcast.models.predictor import Network, Predictor, Trees
+from intentcast.models.kinds import ESTIMATOR, KINDS, TREES
+from intentcast.models.predictor import Member, Predictor
+from intentcast.models.published import published
+from intentcast.training.fit_estimator import fit_estimator
 from intentcast.training.fit_trees import fit_trees
 from intentcast.training.fitted import Fitted
-from intentcast.training.platt import Tally, calibrate
+from intentcast.training.platt import LogitHistogram, calibrate
 from intentcast.training.prepared import TRAIN, VALIDATION, Prepared
 
 
 def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, devices: Sequence[str] = ()) -> Fitted:
-    """On these of TensorFlow's devices, or else on all its GPUs."""
+    """Return the calibrated model for a prepared `folder`. Networks are fitted on `devices`, or else on all GPUs."""
     prepared, began = Prepared.load(folder), time.monotonic()
     recipe, shares = prepared.recipe, KINDS[prepared.recipe.model].members
     if not shares:
-        return Fitted(Baseline(model=recipe.model, base_rate=prepared.base_rate), prepared)
+        return Fitted(published("baseline")(model=recipe.model, base_rate=prepared.base_rate), prepared)
 
     validation, device = Feed(folder / VALIDATION), "CPU"
-    members: dict[str, Network | Trees] = {}
-    histories = {}
+    members: dict[str, Member] = {}
+    histories: dict[str, dict[str, list[float]]] = {}
+    if ESTIMATOR in shares:
+        progress(f"Fitting {recipe.model}")
+        members[ESTIMATOR], histories[ESTIMATOR] = fit_estimator(prepared, Feed(folder / TRAIN, recipe.seed)), {}
     if TREES in shares:
         progress("Growing trees")
         members[TREES], histories[TREES] = fit_trees(recipe, Feed(folder / TRAIN, recipe.seed), validation)
-    for name in [name for name in shares if name != TREES]:
-        # Loaded only now, since trees alone have no use for its seconds and its memory.
+    for name in [name for name in shares if name not in members]:
+        # TensorFlow takes seconds and much memory to import, and only networks need it.
         from intentcast.training.devices import claim_gpus, described
         from intentcast.training.fit_network import fit_network
 
@@ -43,10 +47,10 @@ def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, dev
     seconds = time.monotonic() - began
 
     predictor = Predictor([members[name] for name in shares], list(shares.values()), prepared.encoding, Calibration())
-    tally = Tally()
+    histogram = LogitHistogram()
     for batch in validation:
-        # Taking the enrichment out of the buyers' weight makes the probabilities true again.
+        # Multiplying the weights of non-buyers by the enrichment restores the true class balance.
         weights = batch["weight"] * np.where(batch["label"], 1, prepared.enrichment)
-        tally.add(predictor.logits(batch), batch["label"], weights, batch["half"])
-    calibrated = replace(predictor, calibration=calibrate(tally, -float(np.log(prepared.enrichment))))
-    return Fitted(calibrated, prepared, tally.auc, curves, seconds, device)
+        histogram.add(predictor.logits(batch), batch["label"], weights, batch["half"])
+    calibrated = replace(predictor, calibration=calibrate(histogram, -float(np.log(prepared.enrichment))))
+    return Fitted(calibrated, prepared, histogram.auc, curves, seconds, device)

@@ -16,7 +16,7 @@ from intentcast.training.dataset import dataset
 from intentcast.training.devices import ON_TENSORFLOW, described, mirrored, wants_mixed_precision
 from intentcast.training.prepared import Prepared
 
-_OURS = "lstm"
+_DEFAULT_NETWORK = "lstm"
 
 
 def fit_network(
@@ -27,7 +27,7 @@ def fit_network(
     progress: Callable[[str], None],
     devices: Sequence[str],
 ) -> tuple[Network, dict[str, list[float]]]:
-    """The network at its best epoch, and each epoch's loss, validation loss and seconds."""
+    """Return the network `name` at its best epoch, and each epoch's loss, validation loss and seconds."""
     recipe, device, began, batch = prepared.recipe, described(devices), time.monotonic(), next(iter(validation))
     with mirrored(devices):
         model = compiled(name, prepared, batch)
@@ -47,7 +47,7 @@ def fit_network(
         shuffle=False,
         verbose=0,
         callbacks=[
-            *([keras.callbacks.SwapEMAWeights(swap_on_epoch=True)] if name == _OURS else []),
+            *([keras.callbacks.SwapEMAWeights(swap_on_epoch=True)] if name == _DEFAULT_NETWORK else []),
             keras.callbacks.EarlyStopping(patience=recipe.patience, restore_best_weights=True),
             keras.callbacks.LambdaCallback(on_epoch_end=report),
         ],
@@ -59,7 +59,7 @@ def fit_network(
 
 
 def _built(name: str, prepared: Prepared, batch: Arrays, precision: str) -> keras.Model:
-    inputs, before = LSTM_INPUTS if name == _OURS else prepared.encoding.inputs, keras.config.dtype_policy()
+    inputs, before = LSTM_INPUTS if name == _DEFAULT_NETWORK else prepared.encoding.inputs, keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)
     try:
         return build(name, {key: batch[key] for key in inputs}, prepared.encoding, prepared.recipe)
@@ -68,6 +68,7 @@ def _built(name: str, prepared: Prepared, batch: Arrays, precision: str) -> kera
 
 
 def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
+    """Return the untrained network `name` with its optimizer and loss. It starts by predicting the base rate."""
     recipe = prepared.recipe
     keras.utils.set_random_seed(recipe.seed)
     is_mixed = wants_mixed_precision(recipe)
@@ -78,8 +79,8 @@ def compiled(name: str, prepared: Prepared, batch: Arrays) -> keras.Model:
     )
 
     optimizer = keras.optimizers.Adam(recipe.learning_rate)
-    if name == _OURS:
-        # With few buyers each batch jolts the weights. Their moving average is what is validated and kept.
+    if name == _DEFAULT_NETWORK:
+        # With few buyers the updates are noisy, so the weights' moving average is validated and kept.
         optimizer = keras.optimizers.AdamW(recipe.learning_rate, weight_decay=0.05, use_ema=True)
         optimizer.exclude_from_weight_decay(var_names=["bias"])
     if is_mixed:

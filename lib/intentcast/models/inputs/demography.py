@@ -1,4 +1,4 @@
-"""Bruun's demography: who the visitor is, when they came, and from where."""
+"""Encodes customer attributes and the visitor's country and device as numbers, ordinals or one-hot categories."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from intentcast.models.inputs.raw import Examples, Words, calendar, column, list_owners
+from intentcast.models.inputs.raw import Examples, Words, column, parent_indices
 
 PLACE = ("country", "os", "browser", "device")
 _MOST_LEVELS = 30
 
 
 class Attribute(BaseModel):
+    """The encoding of one attribute: a standardised number or rank, or a one-hot category."""
+
     name: str
     kind: Literal["number", "ordinal", "category"]
     levels: list[str] = []
     fill: float
-    """For a missing value: the mean of a number, the median of an ordinal, the mode of a category."""
+    """The imputed value: the mean of a number, the median of an ordinal, the mode of a category."""
     mean: float = 0
     deviation: float = 1
 
@@ -26,18 +28,23 @@ class Attribute(BaseModel):
     def learn(
         cls, name: str, values: pd.Series, people: np.ndarray, order: Sequence[str] | None, fewest: int
     ) -> Self | None:
+        """Return the encoding of `values`, or None if no level occurs for at least `fewest` people.
+
+        `people` has the person of each value. `order` lists the levels of an ordinal attribute.
+        """
         known = values.dropna()
         numbers = _numbers(known)
         if order is not None and len(ranks := _levels(known, order).dropna()):
             return cls(name=name, kind="ordinal", levels=list(order), fill=ranks.median(), **_spread(ranks))
         if known.nunique() > 2 and numbers.notna().mean() > 0.95:
             return cls(name=name, kind="number", fill=numbers.mean(), **_spread(numbers))
-        # A level that few people have teaches nothing, and could identify them.
+        # A level that few people have would overfit, and could identify them.
         counts = pd.Series(people).groupby(values).nunique().sort_values(ascending=False, kind="stable")
         levels = list(counts[counts >= fewest].index[:_MOST_LEVELS])
         return cls(name=name, kind="category", levels=levels, fill=0) if levels else None
 
     def encode(self, values: pd.Series) -> np.ndarray:
+        """Return `(values, levels)` for a category, and otherwise `(values, 1)`. Missing values are imputed."""
         if self.kind == "category":
             places = _levels(values, self.levels).where(values.notna(), self.fill)
             return places.to_numpy()[:, None] == np.arange(len(self.levels))
@@ -58,31 +65,36 @@ def _spread(numbers: pd.Series) -> dict[str, Any]:
 
 
 def named_values(examples: Examples, source: str, names: Collection[str] | None = None) -> dict[str, pd.Series]:
-    """From lists of `name=value`, a column of values for each name, or for each of `names`."""
-    words, owners = Words.of(examples, source), list_owners(examples, source)
+    """Return a Series for each name, or each of `names`, from the `name=value` lists in the column `source`."""
+    words, example_index = Words.of(examples, source), parent_indices(examples, source)
     parts = np.array([word.partition("=")[::2] for word in words.distinct], object).reshape(-1, 2)
     found = {}
     for name in sorted(set(parts[:, 0])) if names is None else names:
         has = (parts[:, 0] == name)[words.codes]
         values = np.full(len(examples), None, object)
-        values[owners[has]] = parts[words.codes[has], 1]
+        values[example_index[has]] = parts[words.codes[has], 1]
         found[name] = pd.Series(values)
     return found
 
 
-def _columns(examples: Examples, source: str, attributes: list[Attribute]) -> np.ndarray:
+def encode_attributes(examples: Examples, source: str, attributes: list[Attribute]) -> np.ndarray:
+    """Return the encoded `attributes` side by side, read from the `name=value` lists in the column `source`."""
     values = named_values(examples, source, [attribute.name for attribute in attributes])
     return np.hstack([np.zeros((len(examples), 0)), *(one.encode(values[one.name]) for one in attributes)])
 
 
 class Demography(BaseModel):
+    """The encodings of the customer attributes (`user`) and of the country, OS, browser and device (`place`)."""
+
     user: list[Attribute]
     place: list[Attribute]
     longest_break: float
-    """Stands for the time since the last visit, where there was none."""
+    """The imputed value of `seconds_between_visits` for a first visit: the largest in training."""
 
     @classmethod
     def learn(cls, examples: Examples, people: np.ndarray, ordinals: Mapping[str, Sequence[str]], fewest: int) -> Self:
+        """Return the encodings learnt from `examples`. `people` has the person of each example."""
+
         def attributes(columns: dict[str, pd.Series]) -> list[Attribute]:
             learnt = (
                 Attribute.learn(name, values, people, ordinals.get(name), fewest) for name, values in columns.items()
@@ -96,21 +108,11 @@ class Demography(BaseModel):
         )
 
     def has_an_attribute(self, examples: Examples) -> np.ndarray:
-        """Only this model's own attributes count, so that one added to the settings later changes no score."""
+        """Return whether each example has an attribute that this model knows. Ones added later change no score."""
         words, names = Words.of(examples, "attributes"), {attribute.name for attribute in self.user}
         is_own = np.array([word.partition("=")[0] in names for word in words.distinct], bool)[words.codes]
-        return np.bincount(list_owners(examples, "attributes")[is_own], minlength=len(examples)) > 0
+        return np.bincount(parent_indices(examples, "attributes")[is_own], minlength=len(examples)) > 0
 
     def of_user(self, examples: Examples) -> np.ndarray:
-        return _columns(examples, "attributes", self.user)
-
-    def groups(self, examples: Examples) -> dict[str, np.ndarray]:
-        month, day, weekday, hour = calendar(column(examples, "clock")).T
-        turns = 2 * np.pi * np.column_stack([month / 12, np.minimum(day // 10, 2) / 3, weekday / 7, hour // 6 / 4])
-        since = np.nan_to_num(column(examples, "seconds_between_visits"), nan=self.longest_break)
-        visits = np.log1p(np.column_stack([np.nan_to_num(column(examples, "earlier_visits")), since / 86_400]))
-        return {
-            "user": self.of_user(examples),
-            "calendar": np.hstack([np.sin(turns), np.cos(turns)]),
-            "place": np.hstack([_columns(examples, "traits", self.place), visits]),
-        }
+        """Return the encoded customer attributes, as `(examples, columns)`."""
+        return encode_attributes(examples, "attributes", self.user)

@@ -8,11 +8,9 @@ import numpy as np
 
 from intentcast.models.inputs.sequences import Steps
 
-PUBLISHED_LIMITS = {"natural": 36, "fibonacci": 33, "exponent": 31}
-
 
 def group_sizes(scheme: str) -> Iterator[int]:
-    """Newest first."""
+    """Yield the number of steps in each group of a merging scheme, starting from the newest group."""
     if scheme == "natural":
         yield from count(1)
     if scheme == "exponent":
@@ -24,16 +22,16 @@ def group_sizes(scheme: str) -> Iterator[int]:
 
 
 def merge(steps: Steps, scheme: str) -> Steps:
-    """Each group becomes one step, at the group's mean time. What is left over is the oldest group.
+    """Return the steps with each group merged into one, at its mean time. The remainder forms the oldest group.
 
-    The step has the group's most frequent page or item, the newest among equals, with the event and category
-    of that page's newest step.
+    A merged step has the group's most frequent page or item, with ties going to the newest. Its event and category
+    are those of that page's newest step.
     """
     ends, sizes = [0], group_sizes(scheme)
     while ends[-1] < steps.lengths.max():
         ends.append(ends[-1] + next(sizes))
     rank = np.searchsorted(ends, steps.steps_back, side="right")
-    is_first = (np.diff(rank, prepend=0) != 0) | (np.diff(steps.owners, prepend=-1) != 0)
+    is_first = (np.diff(rank, prepend=0) != 0) | (np.diff(steps.example_index, prepend=-1) != 0)
     groups = np.cumsum(is_first) - 1
 
     pairs = groups * len(steps.pages.distinct) + steps.pages.codes

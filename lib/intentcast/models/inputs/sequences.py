@@ -1,4 +1,4 @@
-"""The steps of many examples, end to end, and the ways of shortening them."""
+"""The steps of many examples as flat arrays, and the ways to shorten them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 
-from intentcast.models.inputs.raw import Examples, Words, list_lengths, list_owners
+from intentcast.models.inputs.raw import Examples, Words, list_lengths, parent_indices
 from intentcast.schemas import STEP_NAMES
 
 
@@ -15,7 +15,8 @@ from intentcast.schemas import STEP_NAMES
 class Steps:
     """Each array has one item for each step. An example's steps lie together, oldest first."""
 
-    owners: np.ndarray
+    example_index: np.ndarray
+    """The row of the example that each step belongs to."""
     events: Words
     pages: Words
     categories: Words
@@ -23,6 +24,7 @@ class Steps:
 
     @classmethod
     def of(cls, examples: Examples) -> Self:
+        """Return the steps of `examples`. Each example must have at least one."""
         lengths = list_lengths(examples, "step_ages")
         for name in STEP_NAMES:
             if (list_lengths(examples, name) != lengths).any():
@@ -31,44 +33,52 @@ class Steps:
             raise ValueError("Every example needs at least one step.")
         events, pages, categories = (Words.of(examples, name) for name in STEP_NAMES)
         ages = pc.list_flatten(examples["step_ages"]).to_numpy(zero_copy_only=False)
-        return cls(list_owners(examples, "step_ages"), events, pages, categories, ages)
+        return cls(parent_indices(examples, "step_ages"), events, pages, categories, ages)
 
     @cached_property
     def lengths(self) -> np.ndarray:
-        return np.bincount(self.owners)
+        """The number of steps in each example."""
+        return np.bincount(self.example_index)
 
     @cached_property
     def starts(self) -> np.ndarray:
+        """The position of each example's first step."""
         return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
     def steps_back(self) -> np.ndarray:
-        """0 for an example's newest step."""
-        return (self.starts + self.lengths - 1)[self.owners] - np.arange(len(self.owners))
+        """For each step, the number of later steps in its example."""
+        return (self.starts + self.lengths - 1)[self.example_index] - np.arange(len(self.example_index))
 
     @cached_property
     def gaps(self) -> np.ndarray:
-        """Seconds since the step before, and 0 for the first."""
+        """For each step, the seconds since the previous one. An example's first step has 0."""
         gaps = -np.diff(self.ages, prepend=0.0)
         gaps[self.starts] = 0
         return gaps.clip(0)
 
     def take(self, places: np.ndarray) -> "Steps":
+        """Return the steps that an array of positions, or a boolean mask, selects."""
         return Steps(
-            self.owners[places], self.events[places], self.pages[places], self.categories[places], self.ages[places]
+            self.example_index[places],
+            self.events[places],
+            self.pages[places],
+            self.categories[places],
+            self.ages[places],
         )
 
     def latest(self, limit: int) -> "Steps":
+        """Return the last `limit` steps of each example."""
         return self.take(self.steps_back < limit)
 
     def only_events(self, names: set[str]) -> "Steps":
-        """An example that would be left with no step keeps its newest."""
+        """Return the steps whose event is in `names`. An example that would have none keeps its newest step."""
         kept = self.events.mapped(lambda event: event in names, bool)
-        emptied = np.bincount(self.owners, kept) == 0
-        return self.take(kept | (emptied[self.owners] & (self.steps_back == 0)))
+        emptied = np.bincount(self.example_index, kept) == 0
+        return self.take(kept | (emptied[self.example_index] & (self.steps_back == 0)))
 
     def under_known_pages(self, known: set[str]) -> "Steps":
-        """Replace each page by its nearest ancestor in `known`."""
+        """Return the steps with each page replaced by its nearest ancestor in `known`."""
 
         def ancestor(page: str) -> str:
             while page not in known and parent(page) != page:
@@ -79,5 +89,5 @@ class Steps:
 
 
 def parent(page: str) -> str:
-    """`/a/b` for `/a/b/c`. The root, and a name that is no path, are their own parents."""
+    """Return the parent path, such as `/a/b` for `/a/b/c`. The root, and a name that is not a path, are unchanged."""
     return (page.rstrip("/").rpartition("/")[0] or "/") if page.startswith("/") else page

@@ -1,4 +1,4 @@
-"""Guesses that ignore the example, to show what a figure is worth."""
+"""Two baselines that ignore the features: the majority class, and a random guess at the base rate."""
 
 from pathlib import Path
 from typing import Self
@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from intentcast.models.inputs.raw import Examples, column, scrambled
+from intentcast.models.inputs.raw import Examples, column, hash_uniform
 
 
 class Baseline(BaseModel):
@@ -14,9 +14,10 @@ class Baseline(BaseModel):
     base_rate: float
 
     def predict(self, examples: Examples) -> np.ndarray:
+        """Return 0 or 1 for each example. The random guess is a hash of the example, so it is repeatable."""
         if self.model == "most_frequent":
             return np.full(len(examples), float(self.base_rate > 0.5))
-        draws = scrambled(
+        draws = hash_uniform(
             *(column(examples, name) for name in ("clock", "events", "seconds_since_event", "seconds_since_first"))
         )
         return (draws < self.base_rate).astype(float)

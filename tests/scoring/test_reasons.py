@@ -7,12 +7,12 @@ import pytest
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.models.rule import Rule
 from intentcast.schemas import FEATURES, NUMBERS, Target
-from intentcast.scoring.facts import Asked, facts_of
+from intentcast.scoring.facts import ReasonContext, facts_of
 from intentcast.scoring.reasons import reasons
 from tests.made_up import example, untrained
 from tests.rows import MEANING, at
 
-ASKED = Asked(FeatureSpec(MEANING), Target.VISITOR, "purchase", date(2025, 3, 21))
+ASKED = ReasonContext(FeatureSpec(MEANING), Target.VISITOR, "purchase", date(2025, 3, 21))
 DAY = 86_400.0
 
 

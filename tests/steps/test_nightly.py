@@ -20,7 +20,7 @@ def test_a_young_shop_gets_segments_from_the_rule_and_can_rerun_any_night(shop):
         first_run(run)
 
     assert set(shop.table("segments", "model")) == {("unfitted rule",)}
-    assert any("Too little for a visitor network" in warning for warning in run.record.warnings)
+    assert any("Not enough buyers to train the visitor model" in warning for warning in run.record.warnings)
     members = shop.table("segments", "segment", "visitor_id", "person_id")
     assert {row[1:] for row in members if row[0] == "recent_buyers"} == {
         ("laptop", "phone"),
@@ -29,7 +29,7 @@ def test_a_young_shop_gets_segments_from_the_rule_and_can_rerun_any_night(shop):
     }
     assert {row[1] for row in members if row[0] == "likely_buyers"} == {"v9", "v19", "v29"}
     assert [row for row in shop.table("session_scores", "visitor_id", "intent") if row[1] is None] == [("till", None)]
-    with pytest.raises(TooLittleData, match=r"0 buyers on 0 training days \(100 needed\)"), shop.run() as run:
+    with pytest.raises(TooLittleData, match="0 found, 100 needed"), shop.run() as run:
         train(run)
 
     published = {name: shop.table(name, on="03-02") for name in PUBLISHED}

@@ -1,19 +1,21 @@
 """Reasons are checked against the logs themselves: the events are really taken away, and the people scored again."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from pyspark.sql import functions as F
 from scipy.special import logit
 
-from intentcast.features.examples import build_examples
-from intentcast.features.kernel.session_cuts import intent_cuts
-from intentcast.features.store import FeatureStore, logs_begin
-from intentcast.models.bundle import open_bundle
+from intentcast.features.store import FeatureStore
+from intentcast.models.bundle import for_executors
 from intentcast.registry.access import registry_of
 from intentcast.schemas import Target
+from intentcast.scoring.night_pass import SCORED, scored_examples
 from intentcast.sessions.sessionize import days_around
-from intentcast.sources.customers import read_customers
+from intentcast.storage.tables import SEGMENTS
 from tests.shop import last_day, opened
 
 EVENTS = {
@@ -33,23 +35,19 @@ def members(folder, segment):
 def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_else(demo_copy, segment, target):
     day, reasons = last_day(demo_copy), members(demo_copy, segment)
     with opened(demo_copy) as run, run.transaction() as transaction:
-        store, days = FeatureStore(run, transaction, day), days_around([day], 2, 0)
-        cuts = store.visitors(day)
-        if target is Target.SESSION:
-            cuts = intent_cuts(store.numbered(days), store.people, days, run.spec)
-        cuts = transaction.checkpoint(cuts.where(cuts.person_id.isin(*reasons.index)))
-        events = store.activity(days_around(days, 27, 0))
-        events = transaction.checkpoint(
-            events.join(cuts.select(F.explode("owners").alias("visitor_id")), "visitor_id", "semi")
-        )
-        customers = read_customers(run.spark, run.site, once=transaction.checkpoint)
-        model = open_bundle(registry_of(run).bundle(registry_of(run).champion(target)))
+        store = FeatureStore(run, transaction, day)
+        given = store.kernel_input([day], days_around([day], 2, 0))
+        devices = run.read(SEGMENTS, [day]).where(F.col("segment") == segment).select("visitor_id")
+        events = transaction.checkpoint(given.activity.join(devices, "visitor_id", "semi"))
+        bundle = for_executors(registry_of(run).bundle(registry_of(run).champion(target)))
 
         def scores(logs):
-            examples = build_examples(cuts, logs, target, run.spec, customers, logs_begin(run, day)).toArrow()
-            found = pd.Series(logit(model.predict(examples)), examples["person_id"].to_pylist())
+            rows = store.through_kernel(
+                replace(given, activity=logs), partial(scored_examples, day, {target: bundle}), SCORED
+            )
+            found = rows.where(F.col("target") == target).select("person_id", "probability").dropna().toPandas()
             # With two sessions in these days, it is not known here which of them came close.
-            return found[~found.index.duplicated(keep=False)]
+            return logit(found.drop_duplicates("person_id", keep=False).set_index("person_id").probability)
 
         before = scores(events)
         drops = {words: before - scores(events.where(~events.event.eqNullSafe(name))) for words, name in EVENTS.items()}

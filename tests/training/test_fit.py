@@ -84,7 +84,13 @@ def test_sampling_the_classes_is_independent_of_the_sampling_of_idle_days(spark,
         example(["/a"], person_id=f"p{n}", day=date(2025, 3, 1), label=n % 100 == 0, active=n % 10 == 1)
         for n in range(40_000)
     ]
-    stored = CutSample({date(2025, 3, 1): 1.0}, 0.1).of(spark.createDataFrame(table(rows))).localCheckpoint()
+    everyone = spark.createDataFrame(table(rows)).withColumn("key", F.xxhash64(F.lit("history"), "person_id")).toArrow()
+    cuts = pa.table({"history": range(len(rows)), "day": everyone["day"].cast(pa.int32())})
+    cuts = cuts.append_column("active", everyone["active"]).append_column("label", everyone["label"])
+    kept = CutSample({date(2025, 3, 1): 1.0}, 0.1).of(cuts, everyone["key"].to_numpy())
+    stored = spark.createDataFrame(
+        everyone.take(kept["history"]).drop_columns("weight").append_column("weight", kept["weight"])
+    )
 
     def true_odds(**settings):
         folder = tmp_path / settings["resampling"]

@@ -116,7 +116,8 @@ class Site(Section):
     outcomes: dict[str, Outcome] = Field(default_factory=dict)
     sessions: Sessions = Sessions()
     features: Features = Features()
-    training: Recipe = Recipe()
+    # Validating the default gives it the folder of site.toml, in which it looks for the user's modules.
+    training: Recipe = Field(default_factory=dict, validate_default=True)
     fitting: Fitting = Fitting()
     gate: Gate = Gate()
     segments: Segments = Segments()

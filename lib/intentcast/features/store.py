@@ -99,7 +99,7 @@ class FeatureStore:
         return self.through_kernel(given, partial(labelled_examples, samples, logged, None), LABELLED, tasks)
 
     def whole_sessions(self, days: Collection[date], recipe: Recipe) -> DataFrame:
-        """Return examples at the whole-session cut. They see no purchase at all, since their own may precede the cut."""
+        """Return examples at the whole-session cut. They see no purchase, since their own may precede the cut."""
         given, funnel = (
             self.kernel_input((), days),
             Funnel(tuple(map(page_name, recipe.funnel_pages)), recipe.funnel_events),

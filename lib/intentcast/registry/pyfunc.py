@@ -13,7 +13,6 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import Array
 
-import intentcast
 from intentcast.models.bundle import Bundle, Model, open_bundle
 from intentcast.schemas import FEATURES
 
@@ -44,7 +43,7 @@ def save_pyfunc(bundle: Bundle, folder: Path) -> None:
             str(folder),
             loader_module=__name__,
             data_path=str(Path(scratch, "bundle")),
-            code_paths=[str(Path(intentcast.__file__).parent)],
+            code_paths=[str(Path(__file__).parents[1])],
             signature=ModelSignature(
                 Schema([ColSpec(_mlflow_type(field.type), field.name) for field in FEATURES]),
                 Schema([ColSpec(DataType.double, "probability")]),

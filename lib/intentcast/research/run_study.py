@@ -14,8 +14,8 @@ from intentcast.models.kinds import resolved
 from intentcast.registry.access import registry_of
 from intentcast.registry.champions import can_score
 from intentcast.research.studies.ablation import ablation
-from intentcast.research.studies.brief import Brief, Result
 from intentcast.research.studies.compare import compare
+from intentcast.research.studies.context import Result, StudyContext
 from intentcast.research.studies.explore import explore
 from intentcast.research.studies.merging import merging
 from intentcast.research.studies.order import order
@@ -25,7 +25,7 @@ from intentcast.schemas import Target
 from intentcast.storage.transaction import Transaction
 from intentcast.training.setup import set_up_experiment
 
-EXPERIMENTS: dict[str, Callable[[Brief], Result]] = {
+EXPERIMENTS: dict[str, Callable[[StudyContext], Result]] = {
     "compare": compare,
     "order": order,
     "ablation": ablation,
@@ -73,9 +73,9 @@ def run_study(
                 count_buyers(experiment.examples, experiment.split), experiment.split, run.spec, run.site.gate
             ):
                 raise TooLittleData(lack)
-            brief = Brief(experiment, settings, models, repeats, trials, progress)
-            result = _explain(run, brief) if name == "explain" else EXPERIMENTS[name](brief)
-            if leaks := experiment.leaks(run.site.gate.fair):
+            context = StudyContext(experiment, settings, models, repeats, trials, progress)
+            result = _explain(run, context) if name == "explain" else EXPERIMENTS[name](context)
+            if leaks := experiment.leaks(run.site.gate.fair, resolved(settings, target, "blend")):
                 finding = f"These figures are not to be trusted. {leaks[0]} {result.page.finding}"
                 result = replace(result, page=replace(result.page, finding=finding, alarm=True))
     return result
@@ -93,14 +93,14 @@ def _explore(run: Run, transaction: Transaction, settings: Recipe, logged: list[
     return explore(transaction.checkpoint(sessions.where(sessions.label.isNotNull())), cut)
 
 
-def _explain(run: Run, brief: Brief) -> Result:
+def _explain(run: Run, context: StudyContext) -> Result:
     """Of the champion, or of a model fitted for the purpose if the user names one."""
     from intentcast.research.studies.explain import explain
 
-    experiment = brief.experiment
-    if brief.models:
-        name = brief.one_model("")
-        return explain(brief.fit_each({name: brief.recipe(name)})[name].model, name, experiment.test_sample)
+    experiment = context.experiment
+    if context.models:
+        name = context.one_model("")
+        return explain(context.fit_each({name: context.recipe(name)})[name].model, name, experiment.test_sample)
     champion = registry_of(run).champion(experiment.split.target)
     if champion is None or not can_score(champion, run.spec):
         raise UserError(

@@ -22,7 +22,7 @@ _CAPPED_DWELL_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Asked:
+class ReasonContext:
     """The context that reasons are worded in."""
 
     spec: FeatureSpec
@@ -45,10 +45,10 @@ class Facts:
     without: pa.Table
 
 
-def facts_of(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def facts_of(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Yield all facts about `examples` that could be reasons, one type at a time."""
     for find in (_events, _carts, _outcomes, _pages, _categories, _page_views, _minutes, _visits, _recency, _context):
-        yield from find(examples, asked)
+        yield from find(examples, context)
     yield from _attributes(examples)
 
 
@@ -58,8 +58,8 @@ def _each(name: Callable[..., str], values: np.ndarray) -> np.ndarray:
     return np.array([name(value) for value in distinct], object)[codes]
 
 
-def _when(examples: pa.Table, age: np.ndarray, asked: Asked) -> np.ndarray:
-    morning = (asked.morning - date(1970, 1, 1)).days
+def _when(examples: pa.Table, age: np.ndarray, context: ReasonContext) -> np.ndarray:
+    morning = (context.morning - date(1970, 1, 1)).days
     # The clock has whole seconds, and a visitor's cut is the day's last microsecond.
     micros = column(examples, "clock") * 1e6 + 999_999 - np.round(age * 1e6)
     return _each(phrases.days_ago, morning - micros // (DAY * 1e6))
@@ -82,14 +82,14 @@ def _traits(examples: pa.Table, label: str, most: int, skipped: tuple[str, ...] 
     return rows[early], values[codes[early]]
 
 
-def _without_events(examples: pa.Table, names: tuple[str, ...], asked: Asked) -> pa.Table:
+def _without_events(examples: pa.Table, names: tuple[str, ...], context: ReasonContext) -> pa.Table:
     kept = ~edits.among(examples, "traits", tuple(f"did={name}" for name in names))
     examples = edits.with_items(examples, "traits", edits.items(examples, "traits"), kept)
-    return edits.without_steps(examples, edits.among(examples, "step_events", names), asked.spec.mapping)
+    return edits.without_steps(examples, edits.among(examples, "step_events", names), context.spec.mapping)
 
 
-def _events(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
-    mapping = asked.spec.mapping
+def _events(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
+    mapping = context.spec.mapping
     outcomes = () if mapping.outcome_categories else (*mapping.outcome_events, *[ORDER] * mapping.with_orders)
     rows, names = _traits(
         examples, "did", _EVENTS, (*mapping.views, *mapping.carts, *outcomes, *phrases.AUTOMATIC_EVENTS)
@@ -98,50 +98,50 @@ def _events(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
         some, kinds = examples.take(rows), _each(phrases.event, names)
         steps = edits.matching(some, "step_events", names)
         without = edits.without_steps(edits.without_trait(some, "did=" + names), steps, mapping)
-        yield Facts(rows, kinds, kinds + _when(some, _newest(some, steps), asked), without)
+        yield Facts(rows, kinds, kinds + _when(some, _newest(some, steps), context), without)
 
 
-def _carts(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _carts(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     if len(rows := np.flatnonzero(column(examples, "carts") > 0)):
-        some, carts = examples.take(rows), asked.spec.mapping.carts
+        some, carts = examples.take(rows), context.spec.mapping.carts
         without = with_columns(
-            _without_events(some, carts, asked), carts=0, carts_week=0, carts_day=0, seconds_since_cart=np.nan
+            _without_events(some, carts, context), carts=0, carts_week=0, carts_day=0, seconds_since_cart=np.nan
         )
         kind = phrases.cart(carts)
-        yield Facts(rows, kind, kind + _when(some, column(some, "seconds_since_cart"), asked), without)
+        yield Facts(rows, kind, kind + _when(some, column(some, "seconds_since_cart"), context), without)
 
 
-def _outcomes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _outcomes(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     if len(rows := np.flatnonzero(column(examples, "purchases") > 0)):
-        some, did = examples.take(rows), phrases.outcome(asked.outcome)
-        without = _without_events(some, (*asked.spec.mapping.outcome_events, ORDER), asked)
-        texts = did + _when(some, column(some, "seconds_since_purchase"), asked)
+        some, did = examples.take(rows), phrases.outcome(context.outcome)
+        without = _without_events(some, (*context.spec.mapping.outcome_events, ORDER), context)
+        texts = did + _when(some, column(some, "seconds_since_purchase"), context)
         yield Facts(rows, f"{did} before", texts, with_columns(without, purchases=0, seconds_since_purchase=np.nan))
 
 
-def _pages(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _pages(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     rows, names = _traits(examples, "saw", _PAGES)
     if len(rows):
         some, kinds = examples.take(rows), _each(phrases.page, names)
         age = _newest(some, edits.matching(some, "step_pages", names))
         without = edits.unrecognised(edits.unrecognised(some, "step_pages", names), "traits", names, "saw=")
-        yield Facts(rows, kinds, kinds + _when(some, age, asked), without)
+        yield Facts(rows, kinds, kinds + _when(some, age, context), without)
 
 
-def _categories(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _categories(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     words = Words.of(examples, "step_categories")
     seen = pd.DataFrame({"row": parent_indices(examples, "step_categories"), "code": words.codes})
     latest = seen[words.mapped(bool, bool)].drop_duplicates(keep="last").groupby("row").tail(_CATEGORIES)
     if len(rows := latest.row.to_numpy()):
         some, names = examples.take(rows), np.array(words.distinct, object)[latest.code]
         age, kinds = _newest(some, edits.matching(some, "step_categories", names)), "looked at " + names
-        yield Facts(rows, kinds, kinds + _when(some, age, asked), edits.unrecognised(some, "step_categories", names))
+        yield Facts(rows, kinds, kinds + _when(some, age, context), edits.unrecognised(some, "step_categories", names))
 
 
-def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _page_views(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Counterfactual: keep only the latest page view."""
     if len(rows := np.flatnonzero(column(examples, "page_views") >= 3)):
-        some, mapping = examples.take(rows), asked.spec.mapping
+        some, mapping = examples.take(rows), context.spec.mapping
         views = edits.among(some, "step_events", mapping.views)
         earlier = views & (edits.ages(some) > _newest(some, views)[parent_indices(some, "step_ages")])
         counts = ("page_views", "page_views_week", "page_views_day", "pages")
@@ -152,9 +152,9 @@ def _page_views(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
         yield Facts(rows, "viewed several pages", texts, without)
 
 
-def _minutes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _minutes(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Counterfactual: cap each dwell time at 5 seconds."""
-    longest = asked.spec.gap.total_seconds()
+    longest = context.spec.gap.total_seconds()
     steps = Steps.of(examples)
     minutes = np.bincount(steps.example_index, steps.gaps * (steps.gaps <= longest)) // 60
     if len(rows := np.flatnonzero(minutes >= 2)):
@@ -171,7 +171,7 @@ def _minutes(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
         )
 
 
-def _visits(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _visits(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     if len(rows := np.flatnonzero(column(examples, "earlier_visits") > 0)):
         some = examples.take(rows)
         first = np.minimum(column(some, "seconds_since_first"), column(some, "seconds_since_event") + 600)
@@ -183,24 +183,24 @@ def _visits(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
         )
 
 
-def _recency(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _recency(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Counterfactual: move every event back by half of the look-back."""
-    shift = asked.spec.lookback_days * DAY / 2
+    shift = context.spec.lookback_days * DAY / 2
     ordered_offline = _newest(examples, edits.among(examples, "step_events", (ORDER,))) <= column(
         examples, "seconds_since_event"
     )
     rows = np.flatnonzero((column(examples, "seconds_since_event") < shift) & ~ordered_offline)
-    if asked.target is Target.VISITOR and len(rows):
+    if context.target is Target.VISITOR and len(rows):
         some = examples.take(rows)
         older = {name: column(some, name) + shift for name in some.column_names if name.startswith("seconds_since")}
         spans = {"day": DAY, "week": 7 * DAY}
         none = {f"{kind}_{span}": 0.0 for kind in ("page_views", "carts") for span in spans if spans[span] <= shift}
         without = with_columns(edits.with_items(some, "step_ages", pa.array(edits.ages(some) + shift)), **older, **none)
-        texts = "visited" + _when(some, column(some, "seconds_since_event"), asked)
+        texts = "visited" + _when(some, column(some, "seconds_since_event"), context)
         yield Facts(rows, "visited recently", texts, without)
 
 
-def _context(examples: pa.Table, asked: Asked) -> Iterator[Facts]:
+def _context(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     for label, phrase in phrases.CONTEXT.items():
         rows, values = _traits(examples, label, 1, phrases.NOT_KNOWN)
         if len(rows):

@@ -1,46 +1,21 @@
 """Explains a score by counterfactuals: the reasons are the facts whose removal lowers it most."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql.types import StructType
 from scipy.special import logit
 
-from intentcast.models.bundle import Bundle, Model, for_executors, open_bundle
+from intentcast.models.bundle import Model
 from intentcast.schemas import FEATURES
-from intentcast.scoring.facts import Asked, facts_of
+from intentcast.scoring.facts import ReasonContext, facts_of
 
 MOST_REASONS = 3
 # A fact counts as a reason only if removing it lowers the logit by at least this much.
 _LEAST_DROP = 0.05
-_EXAMPLES_AT_ONCE = 2000
 
 
-def with_reasons(examples: DataFrame, bundle: Bundle, asked: Asked, keep: Sequence[str]) -> DataFrame:
-    """Return the columns in `keep`, each example's `reasons` with the strongest first, and their `kinds`."""
-    schema = StructType(list(examples.select(*keep).schema))
-    for name in ("reasons", "kinds"):
-        schema = schema.add(name, examples.schema["traits"].dataType)
-    explain = partial(_explain, for_executors(bundle), asked, list(keep))
-    return examples.select(*keep, *FEATURES.names).mapInArrow(explain, schema)
-
-
-def _explain(
-    bundle: Bundle, asked: Asked, keep: list[str], batches: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for start in range(0, len(batch), _EXAMPLES_AT_ONCE):
-            part = batch.slice(start, _EXAMPLES_AT_ONCE)
-            texts, kinds = reasons(open_bundle(bundle), pa.table(part.select(FEATURES.names)), asked)
-            yield part.select(keep).append_column("reasons", texts).append_column("kinds", kinds)
-
-
-def reasons(model: Model, examples: pa.Table, asked: Asked) -> tuple[pa.Array, pa.Array]:
+def reasons(model: Model, examples: pa.Table, context: ReasonContext) -> tuple[pa.Array, pa.Array]:
     """Return two list arrays: each example's reasons, with the strongest first, and their kinds."""
-    facts = list(facts_of(examples, asked))
+    facts = list(facts_of(examples, context))
     rows = np.concatenate([np.zeros(0, int), *(some.rows for some in facts)])
     texts = np.concatenate([[], *(some.texts for some in facts)], dtype=object)
     kinds = np.concatenate([[], *(np.full(len(some.rows), some.kinds, object) for some in facts)], dtype=object)

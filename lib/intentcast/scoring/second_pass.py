@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from intentcast.models.bundle import Bundle, for_executors, open_bundle
 from intentcast.schemas import TEXTS, Target
-from intentcast.scoring.facts import Asked
+from intentcast.scoring.facts import ReasonContext
 from intentcast.scoring.packed import unpacked
 from intentcast.scoring.reasons import reasons
 from intentcast.spark import spark_schema
@@ -20,24 +20,26 @@ _EXAMPLES_AT_ONCE = 2000
 
 
 def explain(
-    scored: DataFrame, wanted: DataFrame, bundles: Mapping[Target, Bundle], asked: Mapping[Target, Asked]
+    scored: DataFrame, wanted: DataFrame, bundles: Mapping[Target, Bundle], context: Mapping[Target, ReasonContext]
 ) -> DataFrame:
     """Return each wanted `example` with its `reasons`, the strongest first, and their `kinds`.
 
     `scored` has the columns of `SCORED` and the id `example`. `wanted` has `target` and `example`.
     """
-    rows = scored.join(wanted, ["target", "example"], "semi").groupBy("batch")
-    rows = rows.agg(F.collect_list(F.struct("row", "example")).alias("wanted"))
+    rows = scored.join(wanted, ["target", "example"], "semi")
+    rows = rows.groupBy("batch").agg(F.collect_list(F.struct("row", "example")).alias("wanted"))
     packed = scored.where(F.col("packed").isNotNull()).select("batch", "target", "packed")
     models = {target: for_executors(bundle) for target, bundle in bundles.items()}
     # The packed values are large, and must never be the side that is broadcast.
     return (
-        packed.hint("merge").join(rows, "batch").mapInArrow(partial(_explain, models, asked), spark_schema(_EXPLAINED))
+        packed.hint("merge")
+        .join(rows, "batch")
+        .mapInArrow(partial(_explain, models, context), spark_schema(_EXPLAINED))
     )
 
 
 def _explain(
-    bundles: Mapping[Target, Bundle], asked: Mapping[Target, Asked], batches: Iterator[pa.RecordBatch]
+    bundles: Mapping[Target, Bundle], context: Mapping[Target, ReasonContext], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for target, bundle in bundles.items():
@@ -49,5 +51,5 @@ def _explain(
                 ids = own["wanted"].flatten().field("example")
                 for start in range(0, len(ids), _EXAMPLES_AT_ONCE):
                     some = examples.slice(start, _EXAMPLES_AT_ONCE).combine_chunks()
-                    found = reasons(open_bundle(bundle), some, asked[target])
+                    found = reasons(open_bundle(bundle), some, context[target])
                     yield pa.record_batch([ids.slice(start, _EXAMPLES_AT_ONCE), *found], _EXPLAINED)

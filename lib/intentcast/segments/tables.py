@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.scoring.day import ScoredDay
-from intentcast.scoring.facts import Asked
+from intentcast.scoring.facts import ReasonContext
 from intentcast.scoring.second_pass import explain
 from intentcast.segments.arms import split_of
 from intentcast.segments.day import members_of, segment_sizes
@@ -67,8 +67,8 @@ def _with_reasons(run: Run, scored: ScoredDay, chosen: Chosen) -> DataFrame:
             wanted = members.where(F.col("segment").isin(explained)).select("example", target)
             examples = scores.rows.withColumn("example", F.coalesce("session_id", "person_id"))
             tomorrow = scored.day + timedelta(days=1)
-            asked = {one: Asked(run.outcomes[name].spec, one, name, tomorrow) for one in Target}
-            reasons = explain(examples, wanted, scores.bundles, asked)
+            context = {one: ReasonContext(run.outcomes[name].spec, one, name, tomorrow) for one in Target}
+            reasons = explain(examples, wanted, scores.bundles, context)
             found.append(reasons.withColumn("segment", F.explode(F.lit(explained))))
 
     if found:

@@ -7,6 +7,7 @@ from intentcast.evaluation.slices import EVERYONE, review_slices
 from intentcast.evaluation.time_split import Buyers
 from intentcast.models.bundle import Model
 from intentcast.models.rule import RULE
+from intentcast.registry.access import registry_of
 from intentcast.registry.champions import has_recipe, new_attributes, recipe_of
 from intentcast.registry.registry import Version
 from intentcast.run import Run
@@ -28,11 +29,12 @@ def challenge(
         models: dict[str, Model] = {CHALLENGER: tested.model, RULE: fit_rule(experiment.training.examples)}
         # The champion itself has seen the test days, so its recipe is fitted again without them.
         if not champion.is_rule and not has_recipe(champion, run.spec, recipe):
-            models[CHAMPION] = experiment.fit(recipe_of(champion), report, hidden=added).model
+            its_recipe = recipe_of(champion).with_code(registry_of(run).bundle(champion).user_code)
+            models[CHAMPION] = experiment.fit(its_recipe, report, hidden=added).model
 
     with run.stage(f"Testing the {target} model on {split.test[0]} to {split.test[-1]}"):
-        slices = experiment.judge(models, lambda scored: review_slices(target, scored))
-        leaks = experiment.leaks(run.site.gate.fair)
+        slices = experiment.evaluate(models, lambda scored: review_slices(target, scored))
+        leaks = experiment.leaks(run.site.gate.fair, recipe)
         importances = permutation_importances(tested.model, experiment.test_sample)
 
     with run.stage(f"Training the {target} model on all labelled days") as report:

@@ -94,7 +94,7 @@ class Experiment:
         claim_gpus()
         return fit_elsewhere(self.fit_command, folder, progress)
 
-    def judge(
+    def evaluate(
         self, models: Mapping[str, Model], slices: Callable[[DataFrame], Mapping[str, Column]]
     ) -> dict[str, Slice]:
         """Score the test period with each model, and return the metrics of all models on each slice.

@@ -4,7 +4,7 @@ from pyspark.sql import functions as F
 from intentcast.config.recipe import Recipe
 from intentcast.config.site import Gate
 from intentcast.evaluation.time_split import time_split_of
-from intentcast.research.studies.brief import Brief
+from intentcast.research.studies.context import StudyContext
 from intentcast.research.studies.order import order
 from intentcast.schemas import Target
 from intentcast.storage.transaction import begin_transaction
@@ -25,7 +25,7 @@ def test_where_only_the_order_tells_shuffling_loses_it_all(spark, tmp_path):
 
     with begin_transaction(Warehouse(tmp_path)) as transaction:
         experiment = Experiment(split, examples, lambda: examples.where(split.is_test), ["view"], transaction)
-        result = order(Brief(experiment, Recipe(epochs=4, learning_rate=0.02, units=8), [], 1, 1, print))
+        result = order(StudyContext(experiment, Recipe(epochs=4, learning_rate=0.02, units=8), [], 1, 1, print))
 
     assert result.estimates["steps in order auc"].value > 0.7
     assert result.estimates["shuffled 1 auc"].value < 0.56

@@ -18,6 +18,9 @@ class _Stored:
 
 
 class Columns:
+    _stored: _Stored
+    _rows: np.ndarray
+
     def __init__(self, source: "pa.Table | Columns", positions: np.ndarray | None = None) -> None:
         """Select these positions of a table or of another selection, or else all of them."""
         is_selection = isinstance(source, Columns)

@@ -54,7 +54,9 @@ class FeatureIndex:
             batch, spans = cuts.take(rows), Spans(look_back.start[rows], look_back.end[rows])
             for name, values in self._features(Columns(batch), spans, target).items():
                 is_list = isinstance(values, pa.Array)
-                batch = batch.append_column(name, values if is_list else pa.array(values, float, from_pandas=True))
+                batch = batch.append_column(
+                    name, values if is_list else pa.array(values, pa.float64(), from_pandas=True)
+                )
             yield batch
 
     def _features(self, cuts: Columns, look_back: Spans, target: Target) -> dict[str, np.ndarray | pa.Array]:

@@ -16,7 +16,7 @@ from intentcast.schemas import RECEIPT
 
 
 def visitor_cuts(histories: Histories, days: Collection[date]) -> pa.Table:
-    """Return a cut for each person and day, with the day that they were last `seen_on`, and whether that is this one."""
+    """Return a cut for each person and day, with the day of their last visit as `seen_on`."""
     visits, spec = _visits(histories), histories.spec
     history, seen = visits.numpy("history"), visits.numpy("day")
     # Each visit stands for the days up to the person's next, or to the end of the look-back.

@@ -25,7 +25,9 @@ class Words:
     @classmethod
     def of(cls, examples: Examples, name: str) -> Self:
         """Return the items of the list column `name`, flattened. A null becomes the empty string."""
-        texts = pc.list_flatten(examples[name]).fill_null("")
+        texts = pc.list_flatten(examples[name])
+        # The kernel's lists have no nulls, and come encoded already.
+        texts = texts.fill_null("") if texts.null_count else texts
         coded = (texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts).dictionary_encode()
         return cls(coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist())
 

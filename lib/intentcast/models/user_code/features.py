@@ -20,7 +20,7 @@ def returned_frame(function: str, code: UserCode, examples: Examples) -> pd.Data
     """Call `function` on the feature columns of `examples`, and return its result with one row for each example."""
     add_features = load(function, code)
     with user_errors(f'"{function}"', "Correct it. It must accept missing values, and pages that it has never seen."):
-        result = add_features(examples.select(FEATURES.names).to_pandas())
+        result = add_features(examples.select(FEATURES.names).cast(FEATURES).to_pandas())
     if not isinstance(result, pd.DataFrame | Mapping):
         raise UserError(
             f'"{function}" returned a {type(result).__name__}.\nReturn a DataFrame, or a dict of columns by name.'

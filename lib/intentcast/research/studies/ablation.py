@@ -3,25 +3,25 @@
 from intentcast.errors import UserError
 from intentcast.models.kinds import KINDS
 from intentcast.reporting.page import Page
-from intentcast.research.studies.brief import Brief, Result, aucs, by_significance, comparison_section
+from intentcast.research.studies.context import Result, StudyContext, aucs, by_significance, comparison_section
 
 _GROUPS = {"gaps": ("page", "click", "time"), "demography": ("user", "calendar", "place")}
 
 
-def ablation(brief: Brief) -> Result:
+def ablation(context: StudyContext) -> Result:
     """Fit each model with and without each group of features, and return the changes in AUC."""
     groups = {
         model: [group for name in _GROUPS if model in KINDS and name in KINDS[model].inputs for group in _GROUPS[name]]
-        for model in brief.models or ("sequential", "demography")
+        for model in context.models or ("sequential", "demography")
     }
     # In the others, each group also shows through the counts, so leaving it out would say little.
     if not all(groups.values()):
         raise UserError("This study takes --model from: sequential, demography, sequential_demography.")
     recipes = {}
     for model in groups:
-        recipes[model] = brief.recipe(model)
-        recipes |= {f"{model} without {group}": brief.recipe(model, without=(group,)) for group in groups[model]}
-    tested = brief.evaluate(brief.fit_each(recipes))
+        recipes[model] = context.recipe(model)
+        recipes |= {f"{model} without {group}": context.recipe(model, without=(group,)) for group in groups[model]}
+    tested = context.evaluate(context.fit_each(recipes))
 
     findings, sections = [], []
     for model in groups:
@@ -35,4 +35,4 @@ def ablation(brief: Brief) -> Result:
         sections.append(
             comparison_section(model, tested, model, [f"{model} without {group}" for group in groups[model]])
         )
-    return Result(Page("Which features matter?", " ".join(findings), [*sections, brief.method(tested)]), aucs(tested))
+    return Result(Page("Which features matter?", " ".join(findings), [*sections, context.method(tested)]), aucs(tested))

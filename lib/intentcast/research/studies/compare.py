@@ -13,7 +13,7 @@ from intentcast.models.rule import RULE
 from intentcast.reporting import charts
 from intentcast.reporting.model_card import curve_charts
 from intentcast.reporting.page import Page, Section, TextTable
-from intentcast.research.studies.brief import Brief, Result, aucs, by_significance
+from intentcast.research.studies.context import Result, StudyContext, aucs, by_significance
 from intentcast.training.fit_rule import fit_rule
 from intentcast.training.tune import candidates, tune
 
@@ -37,14 +37,16 @@ _CLAIMS = (
 )
 
 
-def compare(brief: Brief) -> Result:
+def compare(context: StudyContext) -> Result:
     """Fit the named models, or else all kinds, and return their metrics overall and by slice."""
-    experiment, default = brief.experiment, Recipe().model
-    recipes = {name: brief.recipe(name) for name in brief.models or KINDS if name != RULE}
-    fits = brief.fit_each(recipes)
+    experiment, default = context.experiment, Recipe().model
+    recipes = {name: context.recipe(name) for name in context.models or KINDS if name != RULE}
+    fits = context.fit_each(recipes)
     tuned = ""
     if TREES in recipes:
-        fits[TUNED], trials = tune(experiment, recipes[TREES], candidates(recipes[TREES], brief.trials), brief.progress)
+        fits[TUNED], trials = tune(
+            experiment, recipes[TREES], candidates(recipes[TREES], context.trials), context.progress
+        )
         tuned = f" {TUNED} is the best of {len(trials)} settings on validation. The others have their defaults."
     models: dict[str, Model] = {name: one.model for name, one in fits.items()} | {
         RULE: fit_rule(experiment.training.examples)
@@ -57,8 +59,8 @@ def compare(brief: Brief) -> Result:
         }
         return main_slices(experiment.split.target) | lengths | by_value(scored, "os")
 
-    brief.progress("Testing")
-    found = experiment.judge(models, slices)
+    context.progress("Testing")
+    found = experiment.evaluate(models, slices)
     everyone = found[EVERYONE]
     ranked = sorted(models, key=lambda name: -everyone.models[name].auc.value)
     main = {
@@ -118,7 +120,7 @@ def compare(brief: Brief) -> Result:
         _slice_section("By the length of the sequence", "steps", found, shown),
         _slice_section("By operating system", "os", found, shown),
     ]
-    return Result(Page("Which model is best?", finding, [*sections, brief.method(everyone)]), estimates)
+    return Result(Page("Which model is best?", finding, [*sections, context.method(everyone)]), estimates)
 
 
 def _against_the_trees(slices: dict[str, Slice], default: str, peer: str, leads: dict[str, Estimate]) -> Section:

@@ -14,7 +14,7 @@ from intentcast.models.bundle import Model
 from intentcast.models.inputs.raw import column
 from intentcast.reporting import charts
 from intentcast.reporting.page import Page, Section, TextTable
-from intentcast.research.studies.brief import Result
+from intentcast.research.studies.context import Result
 
 _EXPLAINED, _BACKGROUND, _CURVES, _NEIGHBOURS = 60, 20, 40, 3000
 _HOUR, _DAY = 3600, 86_400

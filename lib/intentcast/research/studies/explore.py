@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from intentcast.evaluation.metrics import GROUPS, Estimate, rate, resampling_group
 from intentcast.reporting import charts
 from intentcast.reporting.page import Page, Section, TextTable
-from intentcast.research.studies.brief import Result
+from intentcast.research.studies.context import Result
 
 _MOST_NAMES = 12
 _PAIRED = 4

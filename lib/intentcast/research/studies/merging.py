@@ -9,21 +9,21 @@ from intentcast.evaluation.summary import TOO_FEW
 from intentcast.reporting import charts
 from intentcast.reporting.page import Page, Section, TextTable
 from intentcast.research.models.kinds import PUBLISHED_LIMITS
-from intentcast.research.studies.brief import Brief, Result, aucs
+from intentcast.research.studies.context import Result, StudyContext, aucs
 from intentcast.training.fitted import Fitted
 
 _PUBLISHED_KEPT = 0.975
 
 
-def merging(brief: Brief) -> Result:
+def merging(context: StudyContext) -> Result:
     """Fit one model with each scheme of merging and with none, and return the accuracy kept and the time saved."""
-    model = brief.one_model("bilstm_simple", needs="tokens")
+    model = context.one_model("bilstm_simple", needs="tokens")
     # One limit for all, or cutting steps off would pass for merging them.
-    limit = brief.settings.length_limit or PUBLISHED_LIMITS["fibonacci"]
-    fits = brief.fit_each(
-        {scheme: brief.recipe(model, merging=scheme, length_limit=limit) for scheme in ("none", *PUBLISHED_LIMITS)}
+    limit = context.settings.length_limit or PUBLISHED_LIMITS["fibonacci"]
+    fits = context.fit_each(
+        {scheme: context.recipe(model, merging=scheme, length_limit=limit) for scheme in ("none", *PUBLISHED_LIMITS)}
     )
-    tested = brief.evaluate(fits)
+    tested = context.evaluate(fits)
 
     # A threshold of a half on balanced classes is the base rate, once the probabilities are true.
     plain = fits["none"]
@@ -70,7 +70,7 @@ def merging(brief: Brief) -> Result:
         Page(
             "What does merging old steps cost?",
             finding,
-            [section, _by_class(tested, plain.prepared.base_rate), brief.method(tested)],
+            [section, _by_class(tested, plain.prepared.base_rate), context.method(tested)],
         ),
         estimates,
     )

@@ -4,20 +4,20 @@ import numpy as np
 
 from intentcast.evaluation.metrics import estimate
 from intentcast.reporting.page import Page
-from intentcast.research.studies.brief import Brief, Result, aucs, by_significance, comparison_section
+from intentcast.research.studies.context import Result, StudyContext, aucs, by_significance, comparison_section
 
 _IN_ORDER = "steps in order"
 
 
-def order(brief: Brief) -> Result:
-    """Fit one model on ordered steps and `brief.repeats` times on shuffled ones, and return the change in AUC."""
+def order(context: StudyContext) -> Result:
+    """Fit one model on ordered steps and `context.repeats` times on shuffled ones, and return the change in AUC."""
     # The other networks give each step its age or its date, which would give the order back.
-    model = brief.one_model("sequential", needs="gaps")
-    seed = brief.settings.seed
+    model = context.one_model("sequential", needs="gaps")
+    seed = context.settings.seed
     shuffled = {
-        f"shuffled {n}": brief.recipe(model, shuffle_steps=True, seed=seed + n) for n in range(1, brief.repeats + 1)
+        f"shuffled {n}": context.recipe(model, shuffle_steps=True, seed=seed + n) for n in range(1, context.repeats + 1)
     }
-    tested = brief.evaluate(brief.fit_each({_IN_ORDER: brief.recipe(model, shuffle_steps=False)} | shuffled))
+    tested = context.evaluate(context.fit_each({_IN_ORDER: context.recipe(model, shuffle_steps=False)} | shuffled))
 
     mean = np.mean([tested.models[name].aucs for name in shuffled], axis=0)
     change = estimate(mean / tested.models[_IN_ORDER].aucs - 1)
@@ -27,6 +27,6 @@ def order(brief: Brief) -> Result:
     )
     section = comparison_section("Each shuffle, fitted and tested on shuffled steps", tested, _IN_ORDER, list(shuffled))
     return Result(
-        Page("Does the order of the steps matter?", finding, [section, brief.method(tested)]),
+        Page("Does the order of the steps matter?", finding, [section, context.method(tested)]),
         aucs(tested) | {"relative change": change},
     )

@@ -1,22 +1,22 @@
 """Measures whether balancing the classes helps."""
 
 from intentcast.reporting.page import Page, Section, TextTable
-from intentcast.research.studies.brief import Brief, Result, aucs, by_significance, comparison_section
+from intentcast.research.studies.context import Result, StudyContext, aucs, by_significance, comparison_section
 
 _AS_THEY_COME = "as they come"
 
 
-def resampling(brief: Brief) -> Result:
+def resampling(context: StudyContext) -> Result:
     """Fit one model without resampling, undersampled and oversampled, and return the changes in AUC."""
-    model = brief.one_model("sequential")
-    fits = brief.fit_each(
+    model = context.one_model("sequential")
+    fits = context.fit_each(
         {
-            _AS_THEY_COME: brief.recipe(model, resampling="none", others_per_buyer=10**9),
-            "undersampled": brief.recipe(model, resampling="under"),
-            "oversampled": brief.recipe(model, resampling="over"),
+            _AS_THEY_COME: context.recipe(model, resampling="none", others_per_buyer=10**9),
+            "undersampled": context.recipe(model, resampling="under"),
+            "oversampled": context.recipe(model, resampling="over"),
         }
     )
-    tested = brief.evaluate(fits)
+    tested = context.evaluate(fits)
 
     changes = {name: tested.models[name].lead_over(tested.models[_AS_THEY_COME]) for name in list(fits)[1:]}
     best = max(changes, key=lambda name: changes[name].value)
@@ -44,5 +44,5 @@ def resampling(brief: Brief) -> Result:
         "the others kept by others_per_buyer. Probabilities are corrected for both.",
         TextTable(("Classes", "Odds raised by", "Predicted over actual buyers", "Seconds to fit"), rows),
     )
-    sections = [comparison_section("Accuracy", tested, _AS_THEY_COME, list(changes)), cost, brief.method(tested)]
+    sections = [comparison_section("Accuracy", tested, _AS_THEY_COME, list(changes)), cost, context.method(tested)]
     return Result(Page("Does balancing the classes help?", finding, sections), aucs(tested))

@@ -1,4 +1,4 @@
-"""Builds the kernel's rows from the caller's events and the warehouse's state, and scores each person at one instant."""
+"""Builds the kernel's rows from the caller's events and the warehouse, and scores each person at one instant."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -31,7 +31,7 @@ _SCORES = pa.schema({"key": pa.int64(), "probability": pa.float64()})
 def score_at(
     warehouse: Warehouse, spec: FeatureSpec, outcome: str, model: Model, events: pd.DataFrame, at: pd.Timestamp
 ) -> pd.DataFrame:
-    """Return each `visitor_id` of the checked events, with its person's `probability`, or NaN if they were not active."""
+    """Return each `visitor_id` of the checked events, with its person's `probability`, or NaN if inactive."""
     visitors, day = events["visitor_id"].dropna().drop_duplicates(), at.tz_convert(spec.zone).date()
     events = events[events["time"] <= at]
     users = links_at(warehouse, events, at)

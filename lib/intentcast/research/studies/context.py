@@ -27,7 +27,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Brief:
+class StudyContext:
     """The input of a study: the experiment to fit on, the site's settings and the command's options."""
 
     experiment: Experiment
@@ -62,7 +62,7 @@ class Brief:
     def evaluate(self, fits: Mapping[str, Fitted]) -> Slice:
         """Return the metrics of each fit on the whole test period."""
         self.progress("Testing")
-        return self.experiment.judge(
+        return self.experiment.evaluate(
             {name: one.model for name, one in fits.items()}, lambda _: {EVERYONE: F.lit(True)}
         )[EVERYONE]
 

@@ -84,7 +84,9 @@ SESSIONS = Table(
         texts("session_id", "visitor_id")
         | {"started_at": TIME, "ended_at": TIME}
         | {"event_count": pa.int64(), "page_views": pa.int64(), "purchased": pa.bool_()}
+        | texts("given_session")
     ),
+    version=2,
     origin=Origin.EVENTS,
     inputs=lambda site: [Input(table, SESSION_DAYS_BEFORE, SESSION_DAYS_AFTER) for table in (EVENTS, PURCHASES)],
     settings=_SESSION_RULES,

@@ -1,5 +1,6 @@
 """How everything is timed, and what a result is."""
 
+import os
 import subprocess
 import sys
 import time
@@ -57,10 +58,11 @@ def medians(repeats, warm_up=False, **contenders):
     return {name: median(one[name] for one in rounds) for name in contenders}
 
 
-def command(folder, *arguments):
-    """Run `intentcast` as a user would. Returns its seconds, and the peak megabytes of its processes by role."""
+def command(folder, *arguments, code=None):
+    """Run `intentcast` as a user would, or the one in `code`. Returns its seconds, and its peak megabytes by role."""
+    env = os.environ | ({"PYTHONPATH": str(code)} if code else {})
     began, peaks = time.perf_counter(), defaultdict(float)
-    driver = psutil.Popen([sys.executable, "-m", "intentcast", *map(str, arguments)], cwd=folder)
+    driver = psutil.Popen([sys.executable, "-m", "intentcast", *map(str, arguments)], cwd=folder, env=env)
     while driver.poll() is None:
         with suppress(psutil.Error):
             now = defaultdict(float)

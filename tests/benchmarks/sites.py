@@ -58,12 +58,12 @@ def deliver(logs, folder, until):
             (folder / "logs" / path.name).symlink_to(path)
 
 
-def timed_night(ready, logs, day):
+def timed_night(ready, logs, day, code=None):
     """On a copy of a site that has had the night before, with the day's file newly come."""
     folder = ready.with_name("tonight")
     shutil.rmtree(folder, ignore_errors=True)
     deliver(logs, shutil.copytree(ready, folder, symlinks=True), day)
-    took, _ = command(folder, "nightly", "--day", day)
+    took, _ = command(folder, "nightly", "--day", day, code=code)
     assert (folder / f"warehouse/reports/{day}.html").exists()
     assert set(pq.read_table(folder / f"warehouse/visitor_scores/day={day}")["model"].to_pylist()) == {"blend"}
     return took

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from intentcast.cli import _MODELS
+from intentcast.cli.commands import _MODELS
 from intentcast.config.recipe import Recipe
 from intentcast.models import onnx_network
 from intentcast.models.bundle import Bundle, for_executors, open_bundle, with_onnx

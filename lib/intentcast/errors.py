@@ -8,15 +8,15 @@ from intentcast.sensitive import CONTACT, without_passwords
 
 
 class UserError(Exception):
-    """The message names the cause and then the fix."""
+    """An error that the user can fix. The message names the cause and then the fix."""
 
     def __init__(self, message: str) -> None:
-        # A message may quote a file's first row, and is kept in `runs`.
+        # A message may quote a file's first row and is stored in `runs`, so contact details and passwords are masked.
         super().__init__(re.sub(CONTACT, "(hidden)", without_passwords(message)))
 
 
 class TooLittleData(UserError):
-    """The logs are sound, but do not yet hold enough to train a network."""
+    """The logs are valid, but do not yet hold enough data to train a model."""
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:
@@ -27,19 +27,19 @@ def listing(names: Iterable[object], most: int = 20) -> str:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice that is most like `word`, however unlike it that is."""
+    """Return the choice that is most like `word`, however unlike it that is."""
     by_lower = {choice.lower(): choice for choice in choices}
     return by_lower[get_close_matches(word.lower(), by_lower, n=1, cutoff=0)[0]]
 
 
 def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:
-    """A sentence for whoever gave an unknown `word`: a near match if there is one, or else the valid choices.
+    """Return a hint for an unknown `word`: a close match if there is one, or else the valid choices.
 
-    `otherwise` stands in for the choices where they are too many to list.
+    `otherwise` replaces the list of choices where they are too many to show.
     """
     by_lower, word = {choice.lower(): choice for choice in choices}, word.lower()
     misspelt = get_close_matches(word, by_lower, n=1, cutoff=0.75)
-    # Someone who leaves out whole words, as in "gap" for "gap_minutes", is near too.
+    # A name that leaves out whole words, such as "gap" for "gap_minutes", also counts as a close match.
     shortened = [choice for choice in by_lower if _words(word) and _words(word) <= _words(choice)]
     if near := misspelt or shortened:
         return "Did you mean " + " or ".join(f'"{by_lower[choice]}"' for choice in near[:3]) + "?"

@@ -1,4 +1,4 @@
-"""Brings a warehouse of format 1 up to format 2, which has `purchases` and `refunds` and one spelling of each id."""
+"""Migrates a warehouse from format 1 to format 2, which adds `purchases` and `refunds` and normalises ids."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from intentcast.storage.tables import EVENTS, LOGINS, WAITING
 from intentcast.storage.transaction import Transaction
 from intentcast.storage.warehouse import FORMAT_VERSION, IDENTITY, day_folder
 
-_SPELLINGS = {"user_id": user_id_of, "order_id": order_id_of}
+_NORMALISERS = {"user_id": user_id_of, "order_id": order_id_of}
 
 
 def migrate(run: Run) -> None:
@@ -28,42 +28,42 @@ def migrate(run: Run) -> None:
         if manifest.days:
             as_built = _as_built(run, manifest)
             for table in (EVENTS, WAITING):
-                _respell_ids(run, transaction, table)
+                _normalise_ids(run, transaction, table)
             written = {day: counts.accepted for day, counts in manifest.days.items()}
             refresh_derived(as_built, transaction, manifest)
-            # Format 1 has no list of a day's files, so only the counts can tell that one was deleted.
+            # Format 1 does not list a day's files, so only the row counts can reveal a deleted file.
             if damaged := [day for day in written if manifest.days[day].accepted != written[day]]:
                 raise damage(run.warehouse.root / day_folder(EVENTS, min(damaged)), "has lost or gained rows")
         stage_current_format(run, transaction)
 
 
 def stage_current_format(run: Run, transaction: Transaction) -> None:
-    """Finish the upgrade, in a transaction that derives all days anew. It does nothing to a current warehouse."""
+    """Finish the upgrade inside a transaction that rebuilds every derived day. Do nothing to a current warehouse."""
     if (identity := run.warehouse.identity).format_version < FORMAT_VERSION:
         if UNDATED in run.warehouse.days_with_rows(LOGINS):
-            _respell_carried_logins(run, transaction)
+            _normalise_retained_logins(run, transaction)
         transaction.put(IDENTITY, identity.model_copy(update={"format_version": FORMAT_VERSION}))
 
 
 def _as_built(run: Run, manifest: Manifest) -> Run:
-    """The run with the time zone and session gap that the tables were built with, in case the settings have changed."""
+    """Return the run with the time zone and session gap that built the tables, in case the settings have changed."""
     site, built = run.site, manifest.built_with
     logs = site.logs.model_copy(update={"timezone": built["logs.timezone"]})
     sessions = site.sessions.model_copy(update={"gap_minutes": built["sessions.gap_minutes"]})
     return replace(run, site=site.model_copy(update={"logs": logs, "sessions": sessions}))
 
 
-def _respell_ids(run: Run, transaction: Transaction, table: Table) -> None:
+def _normalise_ids(run: Run, transaction: Transaction, table: Table) -> None:
     """Rewrite the days that hold an id such as `4711.0`, which would not join the `4711` of later days."""
-    respelt = {name: spelling(F.col(name)) for name, spelling in _SPELLINGS.items()}
-    differs = ~F.struct(*respelt).eqNullSafe(F.struct(*(column.alias(name) for name, column in respelt.items())))
+    normalised = {name: spelling(F.col(name)) for name, spelling in _NORMALISERS.items()}
+    differs = ~F.struct(*normalised).eqNullSafe(F.struct(*(column.alias(name) for name, column in normalised.items())))
     found = run.read(table).where(differs).select("day").distinct().collect()
     if days := {row.day for row in found}:
-        transaction.write(table, days, run.read(table, days).withColumns(respelt))
+        transaction.write(table, days, run.read(table, days).withColumns(normalised))
 
 
-def _respell_carried_logins(run: Run, transaction: Transaction) -> None:
-    """The events of these logins were dropped by `keep_days`, so they cannot be derived again."""
+def _normalise_retained_logins(run: Run, transaction: Transaction) -> None:
+    """Normalise the user ids of logins that cannot be derived again, because `keep_days` dropped their events."""
     logins = run.read(LOGINS, [UNDATED]).withColumn("user_id", user_id_of(F.col("user_id")))
     firsts = logins.dropna().groupBy("visitor_id", "user_id", "day").agg(F.min("time").alias("time"))
     transaction.write(LOGINS, [UNDATED], firsts)

@@ -9,19 +9,21 @@ TIME = pa.timestamp("us", tz="UTC")
 TEXTS = pa.list_(pa.string())
 
 UNDATED = date(1970, 1, 1)
-"""The day of rejected rows that have no usable time."""
+"""The partition for rows without a day, such as rejected rows that have no usable time."""
 
 INTERNAL_CHANNEL = "internal"
-"""The channel of a step within a visit, such as a referral from the site's own domain."""
+"""The channel of navigation within a visit, such as a referral from the site's own domain."""
 
 RECEIPT = timedelta(seconds=60)
-"""The longest that a purchase event comes after its receipt page."""
+"""The longest delay between a receipt page view and its purchase event."""
 
 CUT_PAGE_VIEWS = (1, 2, 3, 5, 8, 13, 21)
-"""The page views after which a session gives a training example."""
+"""A session gives one training example after each of these numbers of page views."""
 
 
 class Target(StrEnum):
+    """What a model predicts: a purchase within the horizon (`visitor`), or later in the session (`session`)."""
+
     VISITOR = "visitor"
     SESSION = "session"
 
@@ -53,4 +55,4 @@ FEATURES = pa.schema(
     | {"step_ages": pa.list_(pa.float64()), "traits": TEXTS, "attributes": TEXTS, "clock": pa.float64()}
     | dict.fromkeys(NUMBERS, pa.float64())
 )
-"""All that a model sees of an example."""
+"""The columns of an example that a model sees."""

@@ -1,8 +1,8 @@
-"""What e-mail addresses, phone numbers and passwords look like, to keep them out of tables and messages."""
+"""Patterns for e-mail addresses, phone numbers and passwords, which must stay out of tables and messages."""
 
 import re
 
-# Python and Java both run these. In a URL, the marks may be escaped once or twice.
+# These patterns must work in both Python and Java. In a URL, punctuation may be percent-encoded once or twice.
 _PART = r"[^\s/@.=?&;:,\"<>()]{1,63}"
 _AT = r"(?:[@\uff20]|%(?:25)?40|%ef%bc%a0)"
 _TOP_DOMAIN = r"(?:xn--[a-z0-9-]{2,59}|[a-z]{2,24}|[^\x00-\x7f]{2,24}|(?:%[89a-f][0-9a-f]){4,72})"
@@ -20,5 +20,8 @@ CONTACT = f"{EMAIL}|{PHONE}"
 
 
 def without_passwords(text: str) -> str:
-    """A URI may hold a password before its host, or a token in its query or, for Spark Connect, after a semicolon."""
+    """Return `text` with the credentials removed from every URI in it.
+
+    A URI may hold a password before its host, or a token in its query or, for Spark Connect, after a semicolon.
+    """
     return re.sub(r'(://[^\s"?;]*)[?;][^\s"]*', r"\1", re.sub(r'://[^\s"/]*@', "://", text))

@@ -206,7 +206,7 @@ def test_the_nights_run_after_a_consent_banner_takes_the_ids_off_many_rows(reaso
 
     assert (stopped(manifest), logged_days(manifest, Nightly())) == ([], list(manifest.days))
     assert len(warnings) == (4 if reason == "no_visitor" else 0)
-    assert all("900 more no_visitor than usual" in text for text in warnings[:1])
+    assert all("900 more no_visitor rows than usual" in text for text in warnings[:1])
 
 
 @pytest.mark.parametrize("purchases", [0.3, 1, 3, 8, 100])

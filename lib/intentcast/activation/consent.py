@@ -1,4 +1,4 @@
-"""A person's newest answer on consent, from all their devices and the customer table.
+"""Resolves a person's latest consent answer, from all their devices and the customer table.
 
 A tracker repeats a device's answer on every event. So a yes dates from when it was first given, and does not undo a
 later no elsewhere. A no dates from when it was last repeated. Times are in epoch microseconds.
@@ -12,7 +12,7 @@ from intentcast.sources.owner import event_owner
 
 
 def standing_answers(answers: DataFrame, people: DataFrame) -> DataFrame:
-    """Reduce rows with the `CONSENT` columns and a `day` to each device's last no, and the yes that followed it.
+    """Reduce rows with the `CONSENT` columns and a `day` to each device's last no, and any yes that followed it.
 
     Where two share an instant, no wins. An answer given while logged out gets the device's user.
     """
@@ -49,9 +49,9 @@ def standing_answers(answers: DataFrame, people: DataFrame) -> DataFrame:
 
 
 def with_answers(rows: DataFrame, answers: DataFrame, key: str) -> DataFrame:
-    """Bring the rows' `refused_at` and `consented_at` up to date with the standing answers of their `key`.
+    """Update the rows' `refused_at` and `consented_at` from the `standing_answers` that share their `key` column.
 
-    Also sets `consent` to the newest of all, and adds `answered`: whether the key has an answer in the logs.
+    Also set `consent` to the latest answer, and add `answered`: whether the key has an answer in the logs.
     """
     time = F.unix_micros("time")
     newest = answers.groupBy(key).agg(
@@ -70,7 +70,7 @@ def with_answers(rows: DataFrame, answers: DataFrame, key: str) -> DataFrame:
 
 
 def answers_to_keep(answers: DataFrame, devices: DataFrame) -> DataFrame:
-    """Of standing answers: those of these devices, and the no of each user for whom that is the newest."""
+    """Return the `standing_answers` to retain: those of `devices`, and each user's latest answer if it is a no."""
     newest = (
         answers.where(F.col("user_id").isNotNull())
         .groupBy("user_id")

@@ -1,4 +1,4 @@
-"""Contact details, from how a customer table spells them to the one spelling that is hashed."""
+"""Normalises the contact details of a customer table to the form that ad platforms hash."""
 
 import re
 from collections.abc import Iterator
@@ -17,41 +17,42 @@ _FIVE_DIGIT_ZIPS = ("US", "DE", "FR", "ES", "IT", "FI", "MX")
 
 
 def normalised(contacts: DataFrame, phone_country: str | None) -> DataFrame:
-    """Of `read_contacts`. What cannot be used becomes null, and `consent` becomes true, false or null."""
+    """Normalise the result of `read_contacts`. Invalid values become null, and `consent` becomes a boolean."""
     tidied = contacts.withColumns(
         {"consent": consent_of(F.col("consent")), "email": address(F.col("email"))}
         | {name: F.lower(name) for name in ("first_name", "last_name", "country")}
-        | {"phone": _as_typed(F.lower("phone")), "zip": _as_typed(F.col("zip"))}
+        | {"phone": _without_spreadsheet_marks(F.lower("phone")), "zip": _without_spreadsheet_marks(F.col("zip"))}
     )
     coded = tidied.mapInArrow(partial(_with_codes, phone_country and phone_country.upper()), tidied.schema)
-    # A spreadsheet drops the zeros that a number begins with.
+    # A spreadsheet drops leading zeros.
     lost_zeros = F.col("country").isin(*_FIVE_DIGIT_ZIPS) & F.col("zip").rlike(r"^\d{3,4}$")
     return coded.withColumn("zip", F.when(lost_zeros, F.lpad("zip", 5, "0")).otherwise(F.col("zip")))
 
 
-def _as_typed(digits: Column) -> Column:
-    """Shopify and spreadsheets keep digits as text with an apostrophe, and pandas writes 2134 as 2134.0."""
+def _without_spreadsheet_marks(digits: Column) -> Column:
+    """Undo the leading apostrophe that Shopify and spreadsheets add to digits, and the `.0` that pandas adds."""
     return F.nullif(F.regexp_replace(digits, r"^'|(?<=^\d{1,20})\.0$", ""), F.lit(""))
 
 
 def address(email: Column) -> Column:
+    """Return the bare e-mail address in lower case, or its hash if already hashed. Anything else gives null."""
     bare = F.regexp_replace(F.lower(email), r"^mailto:|^.*<(?=[^<>]+>$)|>$", "")
     return F.when(bare.rlike(rf"^[^\s@,;]+@[^\s@,;]+\.[^\s@,;]+$|{HASH}"), bare)
 
 
 def mailbox(email: Column) -> Column:
-    """Gmail ignores dots and a +suffix, and Google hashes its addresses without them."""
+    """Return the address without dots and a +suffix if it is Gmail's, which is how Google hashes it."""
     name, host = F.substring_index(email, "@", 1), F.substring_index(email, "@", -1)
     plain = F.concat(F.regexp_replace(name, r"\+.*|\.", ""), F.lit("@"), host)
     return F.when(host.isin("gmail.com", "googlemail.com"), plain).otherwise(email)
 
 
 def _with_codes(phone_country: str | None, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Countries as two letters, and phone numbers as E.164. The library for that takes one number at a time."""
+    """Convert countries to ISO codes and phone numbers to E.164, row by row, as `phonenumbers` requires."""
     for batch in batches:
         named = batch["country"].to_pylist()
         countries = list(map(_country_code, named))
-        # A country that is named but not understood is not the site's own.
+        # A country that is given but not recognised must not default to the site's own.
         regions = [code if name else phone_country for name, code in zip(named, countries, strict=True)]
         for column, texts in (("country", countries), ("phone", map(e164, batch["phone"].to_pylist(), regions))):
             batch = batch.set_column(batch.schema.get_field_index(column), column, pa.array(texts, pa.string()))
@@ -67,7 +68,7 @@ def _country_code(name: str | None) -> str | None:
 
 
 def e164(text: str | None, country: str | None) -> str | None:
-    """None for what is no whole number, and for a national one whose country is not known."""
+    """Return the number in E.164, or None if it is incomplete, or national with an unknown `country`."""
     if text is None or re.match(HASH, text):
         return text
     # A spreadsheet has rounded away the last digits of 4.91512e+11.

@@ -1,4 +1,4 @@
-"""What the rest of the product needs to know about a place that audiences are sent to."""
+"""The interface that each export destination implements."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,25 +10,27 @@ from intentcast.activation.contacts import HASH
 from intentcast.config.site import Export, Site
 
 Cells = dict[str, Column]
-"""A file's header, and each cell from a member's ids and contact details."""
+"""Maps each column of a file to the expression that computes it from a member's ids and contact details."""
 
 
 @dataclass(frozen=True)
 class Destination:
+    """A platform's file format and requirements. `fewest` is the smallest list that it accepts."""
+
     title: str
     cells: Callable[[Export], Cells]
     removal: Callable[[Export], Cells]
-    """The row that takes someone off the list again."""
+    """Returns the cells of the row that removes someone from the list."""
     suits: Callable[[Site], bool]
-    """Whether a site that names no destinations gets this one."""
+    """Returns whether a site that names no destinations gets this one by default."""
     by_contact: bool = False
-    """A row is a customer, found by their contact details. Otherwise it is a device."""
+    """Whether a row is a customer who is matched by contact details. Otherwise it is a device."""
     is_ad_platform: bool = True
     fewest: int = 0
     by_score: bool = False
-    """The likeliest come first. An ad platform is not told who they are."""
+    """Whether rows are sorted by descending score. Files for ad platforms are not, so they reveal no ranking."""
 
 
 def hashed(text: Column) -> Column:
-    """A customer table may hold the hashes already."""
+    """Return the SHA-256 of `text`, unless it is a hash already."""
     return F.when(text.rlike(HASH), text).otherwise(F.sha2(text, 256))

@@ -1,4 +1,4 @@
-"""Says why audience files have come out empty, and which setting would fill them."""
+"""Explains why audience files are empty, and which setting to change."""
 
 from collections.abc import Iterable
 
@@ -9,14 +9,15 @@ from intentcast.config.site import Site
 from intentcast.errors import listing
 
 _OR_WITHOUT = "If you have consent by other means, set require_consent = false under [export]."
-# A member is counted under the first reason that applies. So the last here is the one that stopped the furthest.
+# A member is counted under the first reason that applies, and these are in that order. The last reason with any members
+# is reported, since it stopped those who passed the most checks.
 _CAUSES = {
     reach.HELD_BACK: "Everyone is held back in control. Lower control_percent under [segments].",
     reach.NO_DEVICE: "None of them was ever seen on a device. Choose another destination with `to` under [export].",
     reach.NOT_LOGGED_IN: "None of them has logged in. "
     "If that is unexpected, check the logs' user id, which for a table is user under [logs.columns].",
     reach.NO_CUSTOMER: "None of those who logged in is in the customer table. Check user under [customers.columns].",
-    reach.REFUSED: "Those who were asked have refused consent, which require_consent under [export] goes by.",
+    reach.REFUSED: "Those who were asked have refused consent, and require_consent under [export] is true.",
     reach.NOT_ASKED: "The customer table records no consent for them. "
     f"Set consent under [customers.columns]. {_OR_WITHOUT}",
     reach.SHARED_MAILBOX: "They share a mailbox with someone in control or who refused. "
@@ -31,7 +32,7 @@ _DEVICES_NOT_ASKED = (
 
 
 def why_empty(site: Site, sent: Iterable[Sent]) -> list[str]:
-    """One text for each destination and cause, about the segments that have members and yet no one in their file."""
+    """Return one warning per destination and cause, for the segments that have members but an empty file."""
     segments: dict[tuple[str, str], list[str]] = {}
     for one in sent:
         if cause := _cause(site, one):

@@ -1,4 +1,4 @@
-"""Takes forgotten people out of the audience files, and remembers to remove them from the platforms."""
+"""Erases forgotten people from the audience files, and queues their removal from the platforms."""
 
 from collections.abc import Collection
 from datetime import date
@@ -15,7 +15,7 @@ from intentcast.storage.transaction import Transaction
 
 
 def uploaded_rows(run: Run, person: Person) -> list[Removal]:
-    """Return their rows in each destination's latest files, with no more than it takes to remove them there."""
+    """Return the person's rows in each destination's latest files, with only the fields that a removal needs."""
     latest = run.warehouse.record(files.RECORD, files.Exports).live()
     rows = run.read(EXPORTED, {one.day for one in latest})
     by_contact = F.col("destination").isin([name for name, one in DESTINATIONS.items() if one.by_contact])
@@ -32,7 +32,7 @@ def erase_from_files(run: Run, transaction: Transaction, days: Collection[date],
     if not (rewritten := [one for one in record.sent if one.day in days]):
         return
     files.write_files(transaction, transaction.read(run.spark, EXPORTED, days), rewritten)
-    # The files lose the rows of those forgotten earlier too, and may not have been uploaded yet.
+    # The rewrite also drops earlier removals, which may not have been uploaded yet, so those are pending again.
     earlier = run.warehouse.record(owed.RECORD, Owed).removals
     pending = [one.model_copy(update={"day": None}) if one.is_in(rewritten) else one for one in earlier]
     Owed(removals=pending + uploaded).stage(transaction)

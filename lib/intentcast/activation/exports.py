@@ -32,6 +32,7 @@ def exported_to(run: Run, day: date) -> list[str]:
 
 
 def check_not_exported(run: Run, day: date) -> None:
+    """Raise if the segments of `day` have been exported."""
     if sent := exported_to(run, day):
         raise UserError(
             f"The segments of {day} were exported to {listing(sent)}, and are the record of who was targeted.\n"
@@ -54,7 +55,7 @@ def stage_exports(
     forgotten = run.warehouse.record(owed.RECORD, Owed)
     sent = _planned(run, day, to, segments, record, forgotten)
     with run.stage(f"Exporting {day}"):
-        reached = _reached(run, transaction, store, day, to, wanted)
+        reached = _members_with_consent(run, transaction, store, day, to, wanted)
         by_destination = F.inline(F.array(*(row_for(site, name) for name in to)))
         rows = reached.select("day", "segment", "visitor_id", "person_id", "user_id", by_destination)
         rows = transaction.checkpoint(rows.where(files.of(sent)))
@@ -93,7 +94,7 @@ def _planned(
     run: Run, day: date, to: list[str], segments: Sequence[str], record: Exports, forgotten: Owed
 ) -> list[Sent]:
     site, known = run.site, list(run.site.enabled_segments)
-    # A segment that is no longer exported is still on the platforms, until its removals have been.
+    # A segment that is no longer exported stays on the platforms until its removal file has been exported.
     usual = site.export.segments or known
     held = [*(one.key for one in record.live() if one.people and not one.needed), *forgotten.lists()]
     gone = [(name, segment) for name, segment in held if segment not in usual]
@@ -118,10 +119,10 @@ def _planned(
     return sent
 
 
-def _reached(
+def _members_with_consent(
     run: Run, transaction: Transaction, store: FeatureStore, day: date, to: list[str], segments: list[str]
 ) -> DataFrame:
-    """The members, with their user and all that is known of their consent now, however old the night is."""
+    """Return the members with their user id, contact details and current consent, however old the night is."""
     site = run.site
     everyone = with_owners(run.read(SEGMENTS, [day]), store.people, run.spec.zone)
     everyone = everyone.withColumnRenamed("linked_user", "user_id")

@@ -1,4 +1,4 @@
-"""The audience files: their rows as lines of CSV, the record of each, and writing them without collecting them."""
+"""Formats audience files as CSV, writes them without collecting rows to the driver, and records each one."""
 
 import shutil
 from collections.abc import Iterable
@@ -27,23 +27,27 @@ class Sent(BaseModel):
     people: int = 0
     left_out: dict[str, int] = {}
     needed: int = 0
-    """Set where there were too few people, and so there is no list."""
+    """The minimum list size if it was not reached, in which case no list is written. Otherwise 0."""
     removed: int = 0
 
     @property
     def key(self) -> tuple[str, str]:
+        """The destination and the segment, which identify a list across nights."""
         return self.destination, self.segment
 
     def path(self, removals: bool = False) -> Path:
+        """Return the path of the list or of its removal file, relative to the warehouse."""
         return Path(EXPORTS, str(self.day), self.destination, self.segment + (".remove.csv" if removals else ".csv"))
 
 
 class Exports(BaseModel):
+    """The record of every exported file."""
+
     sent: list[Sent] = []
-    """In the order of sending."""
+    """The files, in the order of export."""
 
     def live(self) -> list[Sent]:
-        """What the destinations may have now: each list's latest night, and any older one exported after it."""
+        """Return what the destinations may hold now: each list's latest night, and older ones exported after it."""
         found: dict[tuple[str, str], list[Sent]] = {}
         for one in self.sent:
             since = found.get(one.key, [])
@@ -52,12 +56,13 @@ class Exports(BaseModel):
 
 
 def csv_line(cells: Iterable[Column]) -> Column:
+    """Return `cells` as one line of CSV, quoted and escaped against formula injection."""
     return F.concat_ws(",", *map(_cell, cells))
 
 
 def _cell(value: Column) -> Column:
     text = F.regexp_replace(F.coalesce(value.cast("string"), F.lit("")), r"[\p{Cntrl}\u0085\u2028\u2029]", " ")
-    # A spreadsheet runs a cell that begins with one of these marks, and in many countries a cell begins after ";".
+    # A spreadsheet evaluates a cell that begins with one of these characters, and many locales split cells at ";".
     inert = F.regexp_replace(text, r"""(?:^|;)(?=[\s"]*[=+\-@])""", "$0'")
     safe = F.when(text.rlike(r"^-?[\d.]+$"), text).otherwise(inert)
     quoted = F.concat(F.lit('"'), F.replace(safe, F.lit('"'), F.lit('""')), F.lit('"'))
@@ -65,7 +70,7 @@ def _cell(value: Column) -> Column:
 
 
 def of(sent: Iterable[Sent]) -> Column:
-    """Which rows of `_exported` belong to these."""
+    """Return a filter for the rows of `_exported` that belong to the files in `sent`."""
     return F.concat_ws("/", "day", "destination", "segment").isin(
         [f"{s.day}/{s.destination}/{s.segment}" for s in sent]
     )

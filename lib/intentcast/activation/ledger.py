@@ -1,4 +1,4 @@
-"""The rows of `EXPORTED`: what each member is in a destination's file, and who is to be removed from it."""
+"""Builds the rows of `EXPORTED`: each member's line in a destination's file, and the removals."""
 
 from collections import Counter
 from datetime import date
@@ -16,7 +16,7 @@ _KEY = ["destination", "segment", "key"]
 
 
 def row_for(site: Site, name: str) -> Column:
-    """Contact details go no further than this: a row keeps their hashes, and only if it is to be sent."""
+    """Return a member's row for destination `name`. It holds hashed contact details, and only if it is to be sent."""
     destination, settings = DESTINATIONS[name], site.export
     why = left_out(destination, site.segments, settings)
     line, removal = (
@@ -33,7 +33,10 @@ def row_for(site: Site, name: str) -> Column:
 
 
 def count_people(site: Site, rows: DataFrame, sent: list[Sent]) -> None:
-    """A person counts as sent if any of their devices is. Two customers with the same details are one to a platform."""
+    """Set `people`, `left_out` and `needed` on each of `sent`, from `rows`.
+
+    A person counts as sent if any of their devices is. Two customers with the same details count once.
+    """
     people = rows.groupBy("destination", "segment", "person_id").agg(
         F.min(F.coalesce("left_out", F.lit(""))).alias("why"), F.min("line").alias("line")
     )
@@ -48,17 +51,17 @@ def count_people(site: Site, rows: DataFrame, sent: list[Sent]) -> None:
 
 
 def on_platforms(day: date, exported: DataFrame, before: list[Sent]) -> DataFrame:
-    """The rows of the files `before`, among those `exported`, that a destination may have on the night of `day`."""
-    # Nobody knows whether this night's earlier file was uploaded, so what it was to remove is still to be removed.
+    """Return the `exported` rows of the files `before` that a destination may hold on the night of `day`."""
+    # This night's earlier file may never have been uploaded, so its removals are repeated.
     return exported.where(files.of(before) & (~F.col("removed") | (F.col("day") == day)))
 
 
 def removals(site: Site, day: date, listed: DataFrame, rows: DataFrame) -> DataFrame:
-    """Those of the earlier `rows` that are not `listed` now."""
+    """Return the earlier `rows` that are not `listed` now, as removals for `day`."""
     removal = F.col("removal")
-    # A device's row is written anew, since the settings may have given the file another column.
+    # A device's removal line is built again, since the settings may have added a column to the file.
     for name, destination in DESTINATIONS.items():
         if not destination.by_contact:
-            anew = csv_line(destination.removal(site.export).values())
-            removal = F.when(F.col("destination") == name, anew).otherwise(removal)
+            rebuilt = csv_line(destination.removal(site.export).values())
+            removal = F.when(F.col("destination") == name, rebuilt).otherwise(removal)
     return rows.join(listed, _KEY, "anti").withColumns({"removal": removal, "removed": F.lit(True), "day": F.lit(day)})

@@ -15,7 +15,7 @@ from intentcast.storage.tables import CONSENT, EVENTS, REJECTED, WAITING
 
 
 def logged_answers(run: Run, people: DataFrame, before: date = date.max) -> DataFrame:
-    """The standing answers of all days before this one. A no holds however old it is, so no look-back applies."""
+    """Return the `standing_answers` of all days before `before`. A no never expires, so no look-back applies."""
 
     def read(table: Table) -> DataFrame:
         return run.read(table, [d for d in run.warehouse.days_with_rows(table) if UNDATED < d < before])

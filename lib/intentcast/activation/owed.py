@@ -1,4 +1,4 @@
-"""The rows that take forgotten people off the lists that they were exported in.
+"""The queue of rows that remove forgotten people from the lists that they were exported in.
 
 A row is pending until its list is next exported, and is then in that night's removal file. When a later night of the
 list is exported, it is deleted from here and from that file.
@@ -33,19 +33,23 @@ class Removal(BaseModel):
     """The night whose removal file has it, or None while it is pending."""
 
     def is_in(self, sent: Collection[Sent]) -> bool:
+        """Return whether this row is in the removal file of any of `sent`."""
         return any((one.key, one.day) == ((self.destination, self.segment), self.day) for one in sent)
 
 
 class Owed(BaseModel):
+    """The queue of removals, as it is stored in the warehouse."""
+
     removals: list[Removal] = []
 
     def lists(self) -> list[tuple[str, str]]:
+        """Return the destination and the segment of each list that has queued removals."""
         return sorted({(one.destination, one.segment) for one in self.removals})
 
     def advance(self, sent: list[Sent], earlier: list[Sent]) -> list[Sent]:
-        """Put the pending rows into the files of `sent`, and drop those that an earlier night's file had.
+        """Assign the pending rows to the files of `sent`, and drop the rows that an earlier night's file had.
 
-        Returns those among `earlier` whose files are to be written again without them.
+        Return those of `earlier` whose files must be rewritten without the dropped rows.
         """
         nights = {one.key: one.day for one in sent}
         superseded = [one for one in earlier if one.day < nights.get(one.key, date.min)]
@@ -57,12 +61,13 @@ class Owed(BaseModel):
         return outdated
 
     def rows(self, spark: SparkSession, sent: list[Sent]) -> DataFrame | None:
-        """As rows of `EXPORTED`, for the removal files of `sent`. None if there are none."""
+        """Return the rows for the removal files of `sent` in the columns of `EXPORTED`, or None if there are none."""
         rows = [one.model_dump() for one in self.removals if one.is_in(sent)]
         schema = EXPORTED.columns.append(pa.field("day", pa.date32()))
         return spark.createDataFrame(pa.Table.from_pylist(rows, schema)) if rows else None
 
     def stage(self, transaction: Transaction) -> None:
+        """Write the queue in `transaction`, or delete its file if it is empty."""
         if self.removals:
             transaction.put(RECORD, self)
         else:

@@ -1,4 +1,4 @@
-"""Who among a segment's members may go into a destination's file, and why the others may not."""
+"""Decides which members of a segment may be exported to a destination, and why the others may not."""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -21,9 +21,10 @@ NO_CONTACT = "no usable e-mail address or phone number"
 
 
 def without_shared(contacts: DataFrame, users: DataFrame, segments: Segments, export: Export) -> DataFrame:
-    """Blank the details by which a platform would reach someone else, who is in control or has refused.
+    """Flag or blank the contact details that are shared with someone who is in control or has refused.
 
-    `users` has each `user_id` with their `person_id`. Two accounts with one mailbox are one human, so add `barred`.
+    A shared mailbox sets `barred`, since two accounts with one mailbox are one human. A shared phone becomes null.
+    `users` has each `user_id` with their `person_id`.
     """
     refused = F.coalesce(~F.col("consent"), F.lit(False)) & F.lit(export.require_consent)
     in_control = F.col("person_id").isNotNull() & (arm(F.col("person_id"), segments) == CONTROL)
@@ -52,15 +53,15 @@ def with_consent(members: DataFrame, contacts: DataFrame | None, answers: DataFr
 
 
 def left_out(destination: Destination, segments: Segments, export: Export) -> Column:
-    """Why a member's row is not in the file. Null if it is."""
-    # The second arm is the one that they would have tonight, since the salt or the share may have changed.
+    """Return the reason for which a member is excluded from the destination's file, or null if they are included."""
+    # The arm is also computed from the current settings, since the salt or the control share may have changed.
     why = F.when((F.col("arm") == CONTROL) | (arm(F.col("person_id"), segments) == CONTROL), HELD_BACK)
     if destination.by_contact:
         why = why.when(F.col("user_id").isNull(), NOT_LOGGED_IN).when(F.col("barred").isNull(), NO_CUSTOMER)
     elif destination.is_ad_platform:
         why = why.when(F.col("visitor_id").isNull(), NO_DEVICE)
     if destination.is_ad_platform and export.require_consent:
-        # A yes to cookies alone does not release an e-mail address, nor a customer's yes a device that was never asked.
+        # Cookie consent does not cover an e-mail address, and a customer's consent does not cover an unasked device.
         was_asked = F.col("asked_as_customer" if destination.by_contact else "answered")
         why = why.when(~F.col("consent"), REFUSED).when(~was_asked, NOT_ASKED)
     if destination.by_contact:

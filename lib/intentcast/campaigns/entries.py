@@ -13,13 +13,13 @@ ALL_TARGETED, ALL_SEGMENTS = "all campaigns", "all segments"
 _ENTRY = ("outcome", "segment", "person_id", "day")
 
 Totals = dict[str, dict[str, Arm]]
-"""By segment and arm."""
+"""The totals by segment and then by arm."""
 
 
 def first_entries(members: DataFrame, earlier: DataFrame, suppressed: Collection[str]) -> DataFrame:
-    """Rows of `ENTRIES`, from a row for each person, segment and night, with their `arm` and `owners`.
+    """Return rows of `ENTRIES`, from one row per person, segment and night, with their `arm` and `owners`.
 
-    Someone is not new if any of their devices has entered before, under whatever `person_id`.
+    A person is not new if any of their devices has entered before, under any `person_id`.
     """
     campaigns = F.when(~F.col("segment").isin(*suppressed), ALL_TARGETED)
     pooled = members.withColumn(
@@ -38,16 +38,16 @@ def first_entries(members: DataFrame, earlier: DataFrame, suppressed: Collection
 
 
 def with_spending(entries: DataFrame, purchases: DataFrame, refunds: DataFrame, days: int) -> DataFrame:
-    """Add the first `bought_on`, the net `revenue` and `unvalued`, over so many days after entering.
+    """Add to `entries` the first `bought_on`, the net `revenue` and `unvalued`, over `days` days after entry.
 
-    `purchases` and `refunds` are `by_owner`, and the purchases have `unvalued`. A refund counts if its purchase does.
-    One that names no purchase lowers what its customer has spent since entering, but not below nothing.
+    `purchases` and `refunds` come from `by_owner`, and the purchases have `unvalued`. A refund counts if its purchase
+    does. One that names no purchase lowers what its customer has spent since entry, but not below zero.
     """
     is_refund, purchase_id = F.col("is_refund"), F.col("purchase_id")
     both = purchases.withColumn("is_refund", F.lit(False)).unionByName(
         refunds.withColumns({"is_refund": F.lit(True), "unvalued": F.lit(False)})
     )
-    # Two devices that entered as strangers may turn out to be one person, whose order is then the earlier entry's.
+    # Two devices that entered separately may later be linked. Their order is then attributed to the earlier entry.
     rows = (
         entries.select(*_ENTRY, F.explode("owners").alias("owner"))
         .join(both, "owner", "inner")
@@ -74,7 +74,7 @@ def with_spending(entries: DataFrame, purchases: DataFrame, refunds: DataFrame, 
 
 
 def totals(spending: DataFrame) -> dict[date, Totals]:
-    """By the night of entry, for one outcome."""
+    """Return the totals for each night of entry, from the result of `with_spending` for one outcome."""
     revenue = F.coalesce("revenue", F.lit(0.0))
     sums = spending.groupBy("day", "segment", "arm").agg(
         F.count("*"), F.count("bought_on"), F.sum(revenue), F.sum(revenue * revenue), F.count_if("unvalued")
@@ -86,6 +86,8 @@ def totals(spending: DataFrame) -> dict[date, Totals]:
 
 
 def lifts(by_night: Mapping[date, Totals], until: date) -> dict[str, Lift]:
+    """Return each segment's lift, pooled over all nights of entry. `Lift.days` counts up to `until`."""
+
     def pooled(segment: str) -> Lift:
         nights = {night: one[segment] for night, one in sorted(by_night.items()) if segment in one}
         target, control = (

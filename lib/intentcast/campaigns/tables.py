@@ -1,4 +1,4 @@
-"""Keeps count of who entered each segment and what they then bought, night by night."""
+"""Maintains the `_entries` table and the per-night purchase totals from which lift is computed."""
 
 import operator
 from datetime import date
@@ -32,9 +32,9 @@ _COUNT = "_entries.json"
 
 class _Count(BaseModel):
     count: str = ""
-    """The assignment of the arms, and the first night. When this changes, everyone enters anew."""
+    """Identifies the arm assignment and the first night. When it changes, all entries are counted again."""
     first_exports: dict[str, date] = {}
-    """By segment. It is kept here because `keep_days` drops the record of old exports."""
+    """Each segment's first export. It is kept here because `keep_days` drops the record of old exports."""
 
 
 class _LiftTotals(BaseModel):
@@ -54,23 +54,24 @@ def refresh_entries(
             record.first_exports[one.segment] = min(one.day, record.first_exports.get(one.segment, one.day))
     transaction.put(_COUNT, record)
 
-    # Nobody can have been treated before their list was used. `since` says when that was, for lists used otherwise.
+    # Nobody was treated before their list was exported. For lists that are used without an export, `since` is the
+    # start.
     firsts = None if run.site.monitor.since else record.first_exports
     used = {n: firsts is None or sorted(name for name, first in firsts.items() if first <= n) for n in nights}
     parameters = {night: (suppressed, used[night]) for night in nights}
     with transaction.rebuilding(ENTRIES, run.site, nights, parameters) as stale:
         if not stale:
             return
-        settled, anew = [n for n in nights if n < stale[0]], [n for n in nights if n >= stale[0]]
-        members = run.read(SEGMENTS, anew).select("outcome", "segment", "person_id", "arm", "day")
+        up_to_date, to_rebuild = [n for n in nights if n < stale[0]], [n for n in nights if n >= stale[0]]
+        members = run.read(SEGMENTS, to_rebuild).select("outcome", "segment", "person_id", "arm", "day")
         if firsts is not None:
             in_use = ((F.col("segment") == name) & (F.col("day") >= first) for name, first in firsts.items())
             members = members.where(reduce(operator.or_, in_use, F.lit(False)))
         people, earlier = (
             with_owners(members, store.people, run.spec.zone),
-            run.read(ENTRIES, kept & {UNDATED, *settled}),
+            run.read(ENTRIES, kept & {UNDATED, *up_to_date}),
         )
-        transaction.write(ENTRIES, anew, first_entries(people.select(*earlier.columns), earlier, suppressed))
+        transaction.write(ENTRIES, to_rebuild, first_entries(people.select(*earlier.columns), earlier, suppressed))
 
 
 def count_lifts(

@@ -12,13 +12,13 @@ class EventMapping:
     outcome_events: tuple[str, ...]
     outcome_pages: tuple[str, ...] = ()
     outcome_categories: tuple[str, ...] = ()
-    """In lower case. If there are any, only events about one of them count."""
+    """The categories in lower case. If there are any, only events about one of them count."""
     with_orders: bool = True
     # A model stays valid when these change, so they play no part in comparing two mappings.
     screen_views: tuple[str, ...] = field(default=(), compare=False)
     """An app's page views, where the format has another name for them."""
     pings: tuple[str, ...] = field(default=(), compare=False)
-    """Events that only say that a page is still open. They keep a session going, and are no step."""
+    """Events that only say that a page is still open. They extend a session, but are not in an example's sequence."""
     refunds: tuple[str, ...] = field(default=(), compare=False)
     """Events that refund or cancel an order."""
 

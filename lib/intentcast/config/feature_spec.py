@@ -12,6 +12,7 @@ from intentcast.config.event_mapping import EventMapping
 
 @dataclass(frozen=True)
 class FeatureSpec:
+    # Models that were registered with format 1 store this field as `meaning`.
     # Models that were registered with format 1 have this under the other name.
     mapping: Annotated[EventMapping, Field(validation_alias=AliasChoices("mapping", "meaning"))]
     zone: str = "UTC"

@@ -1,4 +1,4 @@
-"""Reads site.toml and the environment into a `Site`, and words what is wrong with them."""
+"""Reads site.toml and the environment into a `Site`, and explains validation errors."""
 
 import tomllib
 from pathlib import Path
@@ -19,6 +19,7 @@ class _SiteFromEnvironment(BaseSettings, Site):  # type: ignore[misc]
 
 
 def load_site(path: Path | str, environment: bool = True) -> Site:
+    """Return the settings in `path`, overridden by INTENTCAST_ variables if `environment`. Raise if invalid."""
     path = Path(path)
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -38,9 +39,9 @@ def load_site(path: Path | str, environment: bool = True) -> Site:
     except SettingsError as error:
         raise UserError(f"An INTENTCAST_ variable is not valid JSON: {error}.") from error
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the spelling is what to fix.
+        # A misspelt key also shows as a missing one, so only the spelling error is reported.
         faults = [fault for fault in error.errors() if fault["type"] == "extra_forbidden"] or error.errors()
-        raise UserError("\n".join(dict.fromkeys(_worded(fault, path) for fault in faults))) from error
+        raise UserError("\n".join(dict.fromkeys(_error_message(fault, path) for fault in faults))) from error
 
 
 def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def _descend(fault: ErrorDetails) -> tuple[type[Section], list[str], list[int | str]]:
-    """The innermost table that a fault lies in, the names that lead to it, and the rest of the fault's path."""
+    """Return the innermost table of a validation error, the names that lead to it, and the rest of its location."""
     section: type[Section] = Site
     tables: list[str] = []
     rest = list(fault["loc"])
@@ -61,7 +62,7 @@ def _descend(fault: ErrorDetails) -> tuple[type[Section], list[str], list[int | 
         field = section.model_fields.get(str(rest[0]))
         kind = field.annotation if field else Segment if section is Segments and not _is_stray_key(fault) else None
         inner = next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, Section)), None)
-        # In a table of tables, the user's own name for one comes next.
+        # In a table of tables, such as [outcomes], the next part of the location is the user's own name.
         depth = 2 if get_origin(kind) is dict else 1
         if inner is None or len(rest) < depth:
             break
@@ -70,11 +71,11 @@ def _descend(fault: ErrorDetails) -> tuple[type[Section], list[str], list[int | 
 
 
 def _is_stray_key(fault: ErrorDetails) -> bool:
-    """Under [segments], any name is allowed for a table, and so a misspelt key shows as a table that is none."""
+    """Return whether the error is a misspelt key under [segments], which pydantic reports as an invalid segment."""
     return fault["type"] == "model_type" and fault["loc"][:-1] == ("segments",)
 
 
-def _worded(fault: ErrorDetails, path: Path) -> str:
+def _error_message(fault: ErrorDetails, path: Path) -> str:
     section, tables, rest = _descend(fault)
     place = f"under [{'.'.join(tables)}] in {path}" if tables else f"in {path}"
     why = fault["msg"].removeprefix("Value error, ").replace("valid tuple", "valid list")

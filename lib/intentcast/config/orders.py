@@ -12,7 +12,7 @@ Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=Tr
 
 
 class OrderColumns(Section):
-    """All but the last two have a default: `user_id`, `visitor_id`, or the column of the key's own name."""
+    """`[orders.columns]`. All but the last two default to `user_id`, `visitor_id` or the key's own name."""
 
     user: Column | None = None
     visitor: Column | None = None
@@ -28,6 +28,8 @@ class OrderColumns(Section):
 
 
 class Orders(Source):
+    """The `[orders]` table: where the orders file is, and how to read it."""
+
     columns: OrderColumns = OrderColumns()
     line_items: bool = False
     statuses: dict[str, Status] | None = None
@@ -35,8 +37,10 @@ class Orders(Source):
 
 
 class Revenue(Section):
+    """The `[revenue]` table: the site's currency and exchange rates."""
+
     currency: Currency | None = None
-    """Unset, it is the one currency that the purchases have."""
+    """If unset, it is the one currency that the purchases have."""
     rates: dict[Currency, PositiveFloat] = Field(default_factory=dict)
     """What one unit of each other currency is worth in `currency`."""
 

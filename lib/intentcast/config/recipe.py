@@ -1,4 +1,4 @@
-"""The `[training]` table: all that decides a model besides its data."""
+"""The `[training]` table: the kind of model and its hyperparameters."""
 
 import json
 from hashlib import sha256
@@ -27,7 +27,7 @@ class UserCode(BaseModel, frozen=True):
 
 
 class Recipe(Section):
-    """The defaults are those of the default model. Each other kind brings its own for the keys not set."""
+    """The kind of model and its hyperparameters. Each kind other than the default has its own defaults."""
 
     # An estimator's parameter may be infinite, which plain JSON would store as null.
     model_config = ConfigDict(ser_json_inf_nan="constants")

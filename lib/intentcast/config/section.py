@@ -1,4 +1,4 @@
-"""What every table of site.toml has in common."""
+"""The base class and the path type that all tables of site.toml share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 
 
 class Section(BaseModel):
+    """An immutable table of site.toml that rejects unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
@@ -18,4 +20,4 @@ def _from_settings_folder(location: str, info: ValidationInfo) -> str:
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(_from_settings_folder)]
-"""A URI, or a path that is made absolute from the folder of site.toml."""
+"""A URI, or a path that is resolved against the folder of site.toml."""

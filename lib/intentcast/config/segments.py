@@ -23,14 +23,14 @@ _CONDITIONS = (
 
 
 def check_name(name: str) -> str:
-    """These become the names of files, tables and models."""
+    """Return `name`, or raise if it cannot be used in the names of files, tables and models."""
     if not re.fullmatch("[a-z][a-z0-9_]{0,59}", name):
-        raise ValueError(f'"{name}" is no name. Use up to 60 small letters, digits and _, starting with a letter')
+        raise ValueError(f'"{name}" is not a valid name. Use up to 60 of a-z, 0-9 and _, starting with a letter')
     return name
 
 
 class Values(Section):
-    """What a customer attribute must be. A value or a list stands for `one_of`."""
+    """A condition on a customer attribute. A bare value or list is short for `one_of`."""
 
     one_of: tuple[str, ...] = ()
     min: float | None = None
@@ -53,13 +53,15 @@ class Values(Section):
 
 
 class Capped(Section):
-    """A person is listed on at most `max_times` of any `per_days` nights."""
+    """A frequency cap: a person is listed on at most `max_times` of any `per_days` nights."""
 
     max_times: Count = None
     per_days: int = Field(default=7, ge=2, le=365)
 
 
 class Segment(Capped):
+    """One `[segments.NAME]` table: a segment's conditions, exclusions and size limits."""
+
     advice: str = ""
     use: Literal["target", "suppress"] = "target"
     enabled: bool = True
@@ -91,15 +93,18 @@ class Segment(Capped):
 
     @property
     def by_intent(self) -> bool:
+        """Whether the segment has a condition on session scores."""
         return self.min_intent_percentile is not None
 
     @property
     def days_back(self) -> int:
-        """How many days of events its conditions on recency and intent need."""
+        """The number of days of events that its conditions on recency and intent need."""
         return max(self.intent_days if self.by_intent else 1, *(getattr(self, key) or 1 for key in _DAYS))
 
 
 class Segments(Capped):
+    """The `[segments]` table: the default segments' thresholds, the holdout, and the site's own segments."""
+
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Segment] = Field(init=False)
 
@@ -118,12 +123,12 @@ class Segments(Capped):
         return self
 
     def resolved(self, outcomes: Sequence[str]) -> dict[str, Segment]:
-        """Each outcome's four defaults, then the site's own. A table with a default's name changes the keys it has."""
+        """Return each outcome's four default segments, then the site's own. A table named as a default amends it."""
         prefixes = {outcome: f"{outcome}_" if place else "" for place, outcome in enumerate(outcomes)}
         tables: dict[str, dict[str, Any]] = {}
         for outcome, prefix in prefixes.items():
             tables |= {name: table | {"outcome": outcome} for name, table in self._defaults(prefix).items()}
-            # To stop paying for someone would cancel the campaign for another outcome that they are likely to reach.
+            # Suppressing someone for one outcome would cancel the campaign for another that they are likely to reach.
             others = [other for other in prefixes.values() if other != prefix]
             tables[f"{prefix}unlikely"]["exclude"] += [o + n for o in others for n in ("likely_buyers", "came_close")]
         for name, own in self.__pydantic_extra__.items():
@@ -158,7 +163,7 @@ class Segments(Capped):
 
 
 def check_segments(segments: dict[str, Segment], outcomes: Sequence[str], lookback: int, has_customers: bool) -> None:
-    """Raise for a segment that can hold nobody, or that names what is not there."""
+    """Raise for a segment whose conditions nobody can meet, or that refers to something undefined."""
     for name, one in segments.items():
         unknown = [other for other in one.exclude if other not in segments]
         if all(getattr(one, key) in (None, (), {}) for key in _CONDITIONS):
@@ -166,7 +171,7 @@ def check_segments(segments: dict[str, Segment], outcomes: Sequence[str], lookba
         elif one.outcome not in outcomes:
             fault = f'names the outcome "{one.outcome}". {suggestion(one.outcome, outcomes)}'
         elif unknown:
-            fault = f'excludes "{unknown[0]}", which is no segment. {suggestion(unknown[0], segments)}'
+            fault = f'excludes "{unknown[0]}", which is not a segment. {suggestion(unknown[0], segments)}'
         elif one.days_back > lookback:
             fault = f"looks back {one.days_back} days, which cannot exceed lookback_days under [features] ({lookback})"
         elif one.attributes and not has_customers:
@@ -188,8 +193,9 @@ def check_segments(segments: dict[str, Segment], outcomes: Sequence[str], lookba
 
 
 def excluded_first(segments: dict[str, Segment]) -> list[str]:
+    """Return the segments' names with each after those that it excludes. Raise if the exclusions form a cycle."""
     try:
         return list(TopologicalSorter({name: one.exclude for name, one in segments.items()}).static_order())
     except CycleError as error:
         circle = " and ".join(sorted(set(error.args[1])))
-        raise ValueError(f"the exclusions of {circle} go round in a circle. Give them a priority instead") from error
+        raise ValueError(f"the exclusions of {circle} form a cycle. Give them a priority instead") from error

@@ -14,13 +14,15 @@ from intentcast.errors import listing
 
 
 class WarehouseSettings(Section):
+    """The `[warehouse]` table: its folder, retention and Hive catalog."""
+
     path: Location
     keep_days: int | None = Field(default=None, le=36_500)
     catalog: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9_]{0,99}$")
 
 
 class Events(Section):
-    """Unset, each takes the names that the log format uses."""
+    """The site's own event names. Each unset key defaults to the names that the log format uses."""
 
     page_view: list[str] | None = None
     cart: list[str] | None = None
@@ -30,6 +32,8 @@ class Events(Section):
 
 
 class Outcome(Section):
+    """One `[outcomes.NAME]` table: the events, pages, categories or orders that count as a conversion."""
+
     events: list[str] = Field(default_factory=list)
     pages: list[str] = Field(default_factory=list)
     categories: list[str] = Field(default_factory=list)
@@ -37,11 +41,15 @@ class Outcome(Section):
 
 
 class MainOutcome(Outcome):
+    """The `[outcome]` table, which counts the orders file by default."""
+
     name: str = "purchase"
     orders: bool = True
 
 
 class Sessions(Section):
+    """The `[sessions]` table: the inactivity gap and the bot limits."""
+
     gap_minutes: int = Field(default=30, ge=1, le=720)
     bots: bool = True
     bot_events: int = Field(default=2000, ge=1)
@@ -49,6 +57,8 @@ class Sessions(Section):
 
 
 class Features(Section):
+    """The `[features]` table: the look-back, the horizon and the sampling of examples."""
+
     lookback_days: int = Field(default=28, ge=1, le=365)
     horizon_days: int = Field(default=7, ge=1, le=90)
     max_steps: int = Field(default=64, ge=1, le=1024)
@@ -57,10 +67,14 @@ class Features(Section):
 
 
 class Fitting(Section):
+    """The `[fitting]` table, which can name a command that fits models on another machine."""
+
     command: tuple[str, ...] = ()
 
 
 class Gate(Section):
+    """The `[gate]` table: the test periods, the minimum numbers of buyers and the promotion policy."""
+
     visitor_test_days: int = Field(default=7, ge=1)
     session_test_days: int = Field(default=14, ge=1)
     training_buyers: int = Field(default=100, ge=1)
@@ -70,6 +84,8 @@ class Gate(Section):
 
 
 class Export(Section):
+    """The `[export]` table: the destinations, the segments to export and the consent policy."""
+
     to: tuple[str, ...] = ()
     segments: tuple[str, ...] = ()
     nightly: bool = False
@@ -78,6 +94,8 @@ class Export(Section):
 
 
 class Monitor(Section):
+    """The `[monitor]` table: how lift is measured, and the thresholds of the alarms."""
+
     since: date | None = None
     lift_days: int = Field(default=28, ge=1, le=365)
     smallest_lift_percent: float = Field(default=20, ge=1, le=1000)
@@ -88,6 +106,8 @@ class Monitor(Section):
 
 
 class Nightly(Section):
+    """The `[nightly]` table: late data and the thresholds of the feed checks."""
+
     late_days: int = Field(default=3, ge=0)
     max_unreadable_percent: float = Field(default=5, ge=0, le=100)
     min_size_percent: float = Field(default=100 / 3, ge=0, le=100)
@@ -95,17 +115,23 @@ class Nightly(Section):
 
 
 class Tracking(Section):
+    """The `[tracking]` table: the MLflow URI, and the name of the site's experiment and models."""
+
     uri: str | None = None
     name: str = Field(default="intentcast", pattern=r"^[A-Za-z0-9_-]{1,100}$")
 
 
 class SparkSettings(Section):
+    """The `[spark]` table: how the Spark session is started."""
+
     master: str = "local[*]"
     memory: str = Field(default="4g", pattern=r"^\d+[mg]$")
     properties: dict[str, str | bool] = Field(default_factory=dict)
 
 
 class Site(Section):
+    """All the settings of site.toml, validated."""
+
     logs: Logs
     warehouse: WarehouseSettings
     orders: Orders | None = None
@@ -129,12 +155,12 @@ class Site(Section):
 
     @property
     def outcome_names(self) -> list[str]:
-        """The main one first."""
+        """The names of all outcomes, with the main one first."""
         return [self.outcome.name, *self.outcomes]
 
     @property
     def all_segments(self) -> dict[str, Segment]:
-        """Those that are turned off too, since others may still exclude them."""
+        """All segments by name, including disabled ones, since others may still exclude them."""
         return self.segments.resolved(self.outcome_names)
 
     @property
@@ -143,7 +169,7 @@ class Site(Section):
 
     @property
     def capped_days(self) -> int:
-        """The most nights that a cap on how often someone is listed looks at, tonight's included."""
+        """The longest window of any frequency cap, in nights, including the current one."""
         return max((cap.per_days for cap in (self.segments, *self.all_segments.values()) if cap.max_times), default=1)
 
     @model_validator(mode="after")
@@ -159,9 +185,11 @@ class Site(Section):
         check_segments(self.all_segments, self.outcome_names, features.lookback_days, self.customers is not None)
         for name in set(self.export.segments) - set(self.enabled_segments):
             raise ValueError(
-                f'[export] names "{name}", which is no segment. There are: {listing(self.enabled_segments)}'
+                f'[export] names "{name}", which is not an enabled segment. There are: {listing(self.enabled_segments)}'
             )
         least = max(features.lookback_days + features.horizon_days, self.capped_days)
         if self.warehouse.keep_days is not None and self.warehouse.keep_days < least:
-            raise ValueError(f"keep_days under [warehouse] must be at least {least}, which scores and caps look back")
+            raise ValueError(
+                f"keep_days under [warehouse] must be at least {least}, the days that labels and frequency caps need"
+            )
         return self

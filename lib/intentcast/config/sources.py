@@ -25,16 +25,20 @@ Column = Annotated[int | str, BeforeValidator(_name_or_position)]
 
 
 def refuse_contact_columns(names: Iterable[str]) -> None:
+    """Raise if any of the attribute `names` looks like an e-mail or phone column."""
     for name in names:
         if _CONTACT.fullmatch(name.strip()):
             raise ValueError(f'"{name}" would put contact details into the models and tables. Leave it out')
 
 
 def zone_suggestion(zone: str) -> str:
+    """Return a hint for an unknown time zone name."""
     return suggestion(zone, sorted(available_timezones()), otherwise='Give an IANA name, such as "Europe/Berlin".')
 
 
 class Source(Section):
+    """The settings that all inputs share: their location, and how times and amounts are written."""
+
     path: Location
     time_format: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
@@ -42,6 +46,8 @@ class Source(Section):
 
 
 class LogColumns(Section):
+    """The `[logs.columns]` table, which maps the columns of the `table` format."""
+
     visitor: Column
     time: Column
     event: Column | None = None
@@ -62,12 +68,14 @@ class LogColumns(Section):
 
 
 class Logs(Source):
+    """The `[logs]` table: where the logs are, their format and the site's time zone."""
+
     format: str
     timezone: str = "UTC"
     columns: LogColumns | None = None
     cookie: Column | None = None
     behind_proxy: bool | None = None
-    """Whether an access log's clients are in X-Forwarded-For. Unset, they are where the first address is private."""
+    """Whether an access log's clients are in X-Forwarded-For. If unset, it is assumed for private addresses."""
     hash_key: SecretStr | None = None
 
     @field_validator("timezone")
@@ -79,7 +87,7 @@ class Logs(Source):
 
 
 class CustomerColumns(Section):
-    """`user` defaults to the column called `user_id`, and each of the others to the column of its own name."""
+    """`[customers.columns]`. `user` defaults to the column `user_id`, and every other key to its own name."""
 
     user: Column | None = None
     valid_from: Column | None = None
@@ -93,6 +101,8 @@ class CustomerColumns(Section):
 
 
 class Customers(Source):
+    """The `[customers]` table: where the customer table is, and which attributes the models may use."""
+
     columns: CustomerColumns = CustomerColumns()
     attributes: list[str] = Field(default_factory=list)
     phone_country: str | None = Field(default=None, pattern="^[A-Za-z]{2}$")

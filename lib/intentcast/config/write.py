@@ -31,7 +31,7 @@ _KEYS = {
 
 
 def site_toml(settings: Mapping[str, Mapping[str, Any]]) -> str:
-    """Keys set to None are left out."""
+    """Return the text of a site.toml with these tables. Keys set to None are left out."""
     lines = [_INTRODUCTION]
     for name, table in settings.items():
         lines += _table(name, table)

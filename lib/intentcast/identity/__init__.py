@@ -1,1 +1,1 @@
-"""Links devices into people by their logins, and says whose each row is."""
+"""Identity resolution: links devices into people by their logins, and assigns each row to a person."""

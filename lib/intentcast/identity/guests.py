@@ -1,4 +1,4 @@
-"""Ties a guest's device to a customer, by an order that is both in the logs and in the orders file."""
+"""Links a guest's device to a customer, through an order that is both in the logs and in the orders file."""
 
 from datetime import timedelta
 
@@ -12,10 +12,10 @@ _MOST_APART = timedelta(days=2)
 
 
 def guest_links(copies: DataFrame, logins: DataFrame) -> DataFrame:
-    """`visitor_id` and `user_id`: the device that each customer's order was placed on, where the logs tell.
+    """Return `visitor_id` and `user_id`: the device on which each customer's order was placed, if the logs show it.
 
-    `copies` are the events that have an `order_id`. Logs may give one id to several strangers, so an order gets only
-    its best match: the customer's own copy, or else one of the same value, or else the nearest in time.
+    `copies` are the events that have an `order_id`. Logs may give one id to several unrelated buyers, so an order gets
+    only its best match: the customer's own copy, or else one of the same value, or else the nearest in time.
     """
     orders = (
         copies.where(is_order() & F.col("user_id").isNotNull())
@@ -31,7 +31,7 @@ def guest_links(copies: DataFrame, logins: DataFrame) -> DataFrame:
     is_own = holds((F.col("user_id") == F.col("customer")) | F.array_contains("users", F.col("customer")))
     same_value = holds(F.exists("amounts", lambda amount: F.abs(amount - F.col("value")) < 0.005))
     apart = F.abs(F.unix_seconds("time") - F.unix_seconds("ordered_at"))
-    # Tax and shipping can make the values differ, but on someone else's device the time is too little to go by.
+    # Tax and shipping can make the values differ, so a close time also matches, but only on a device without logins.
     is_near = F.col("users").isNull() & (apart <= _MOST_APART.total_seconds())
     is_guests = F.col("user_id").isNull() & F.col("visitor_id").isNotNull() & (same_value | is_near)
     best_first = Window.partitionBy("order_id", "customer").orderBy(
@@ -47,7 +47,7 @@ def guest_links(copies: DataFrame, logins: DataFrame) -> DataFrame:
 
 
 def sole_orders(copies: DataFrame, is_theirs: Column) -> set[str]:
-    """The order ids that are on a row of theirs, and on no row of anyone else's."""
+    """Return the order ids that are on a row where `is_theirs` is true, and on no other person's row."""
     is_anothers = ~is_theirs & F.coalesce("visitor_id", "user_id").isNotNull()
     orders = copies.groupBy("order_id").agg((F.max(is_theirs) & ~F.max(is_anothers)).alias("sole"))
     return {row.order_id for row in orders.where("sole").collect()}

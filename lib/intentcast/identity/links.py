@@ -1,4 +1,4 @@
-"""Joins devices into people by their logins. Every link is dated, so that none reaches into the past."""
+"""Links devices into people by their logins. Every link has a start time, so that joins are point-in-time correct."""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -8,13 +8,13 @@ MOST_DEVICES = 100
 
 
 def first_logins(events: DataFrame) -> DataFrame:
-    """When each user was first seen on each device each day."""
+    """Return the first `time` at which each user was seen on each device on each day."""
     logged_in = F.col("user_id").isNotNull() & F.col("visitor_id").isNotNull()
     return events.where(logged_in).groupBy("day", "visitor_id", "user_id").agg(F.min("time").alias("time"))
 
 
 def _links(logins: DataFrame) -> DataFrame:
-    """A device belongs to its first user from `linked_at`, until a second user logs in on it."""
+    """Return the links. A device belongs to its first user from `linked_at`, until a second user logs in on it."""
     on_device = Window.partitionBy("visitor_id").orderBy("linked_at", "user_id")
     of_user = Window.partitionBy("user_id").orderBy("linked_at", "visitor_id")
     crowded_at = F.nth_value("linked_at", MOST_DEVICES + 1).over(
@@ -35,7 +35,7 @@ def _before(time: Column, end: Column) -> Column:
 
 
 def people(logins: DataFrame) -> DataFrame:
-    """For each linked device and each stretch of time: its user, its person and all that person's devices."""
+    """Return a row per `linked_device` and interval [`since`, `until`), with `user_id`, `person_id` and `devices`."""
     link = F.struct("linked_at", "visitor_id", "unlinked_at")
     users = _links(logins).groupBy("user_id").agg(F.sort_array(F.collect_list(link)).alias("links"))
     changes = F.array_distinct(F.array_compact(F.concat("links.linked_at", "links.unlinked_at")))

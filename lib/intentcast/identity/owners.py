@@ -1,4 +1,4 @@
-"""Whose an event is. A person owns their devices' events, and the orders known only by their user id."""
+"""Joins rows to people by owner key. A person owns their devices' events, and orders that have only their user id."""
 
 from datetime import date
 
@@ -11,7 +11,7 @@ from intentcast.spark import end_of
 
 
 def person_owners() -> Column:
-    """For rows that `with_person` has been through."""
+    """Return the array of a person's owner keys, from the columns that `with_person` adds."""
     return F.array_compact(F.array_append("devices", user_owner(F.col("linked_user"))))
 
 
@@ -29,7 +29,7 @@ def with_owners(rows: DataFrame, people: DataFrame, zone: str) -> DataFrame:
 
 
 def by_owner(orders: DataFrame, people: DataFrame) -> DataFrame:
-    """Rows of `purchases` or `refunds`, once for each `owner`, with `bought_at` and `bought_on` for their time and day.
+    """Return `purchases` or `refunds` with one row per `owner`, and `time` and `day` as `bought_at` and `bought_on`.
 
     The owners are the order's device, its buyer's user id, and every device linked to that user by the order's time.
     """
@@ -45,7 +45,7 @@ def by_owner(orders: DataFrame, people: DataFrame) -> DataFrame:
 
 
 def buyers(purchases: DataFrame, people: DataFrame, day: date, zone: str) -> DataFrame:
-    """Everyone who made these purchases, as people at the end of `day`, whether or not they have visited."""
+    """Return the people, as linked at the end of `day`, who made these purchases, whether or not they have visited."""
     at_night = purchases.select("visitor_id", "user_id", end_of(F.lit(day), zone).alias("cut"))
     device = F.coalesce("person_id", "visitor_id")
     named = with_users_person(at_night, people, "user_id", "cut").select(

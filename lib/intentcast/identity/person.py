@@ -1,4 +1,4 @@
-"""Everything that belongs to someone who is named by a user id or a device."""
+"""Resolves a user id or a device to all of a person's ids, and matches their rows."""
 
 from dataclasses import dataclass
 
@@ -14,14 +14,14 @@ from intentcast.storage.declaration import Table
 
 @dataclass(frozen=True)
 class Person:
-    """The user and device ids of one or more people, after masking. User ids are as `user_id_of` spells them."""
+    """The user and device ids of one or more people, after masking. User ids are normalised by `user_id_of`."""
 
     users: set[str]
     devices: set[str]
     shared: set[str]
 
     def is_in(self, table: Table) -> Column:
-        """For the tables that are made from events. A row of a shared device cannot be split, and goes whole."""
+        """Return whether a derived table's row is theirs. A shared device's row is, unless it names another user."""
         names, touched = table.id_columns, sorted(self.devices | self.shared)
         devices, theirs = sorted(self.devices), F.lit(False)
         if "visitor_id" in names:
@@ -38,12 +38,15 @@ class Person:
         return F.coalesce(theirs, F.lit(False))
 
     def _names(self, text: Column, prefix: str) -> Column:
-        """Whether the text is the prefix and one of their user ids, however that was spelt when it was stored."""
+        """Return whether `text` is `prefix` followed by one of their user ids, normalised or not."""
         return text.startswith(prefix) & user_id_of(F.substr(text, F.lit(len(prefix) + 1))).isin(sorted(self.users))
 
 
 def find_person(logins: DataFrame, users: set[str], visitors: set[str]) -> Person:
-    """A device leads to its user if it has only one, and a user to every device that they logged in on."""
+    """Return the `Person` for these ids, by following each device to its only user and each user to their devices.
+
+    Raise if a device has several users and none was given, or if a given user id is on too many devices.
+    """
     pairs = logins.dropna()
 
     def grouped(key: str, other: str, ids: set[str]) -> dict[str, list[str]]:
@@ -57,7 +60,7 @@ def find_person(logins: DataFrame, users: set[str], visitors: set[str]) -> Perso
     logins_on = grouped("visitor_id", "user_id", visitors).values()
     if any(len(found) > 1 and users.isdisjoint(found) for found in logins_on):
         raise UserError(
-            "Several people have logged in or ordered on one of these devices, so it does not say whom to forget.\n"
+            "Several people have logged in or ordered on one of these devices, so it does not identify one person.\n"
             "Give their --user or --email. The `logins` table has each device's users."
         )
     sole = {found[0] for found in logins_on if len(found) == 1}

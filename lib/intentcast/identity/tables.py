@@ -10,7 +10,7 @@ from intentcast.storage.transaction import Transaction
 
 
 def refresh_logins(run: Run, transaction: Transaction, days: Collection[date]) -> None:
-    """Stage those of `days` that are stale."""
+    """Rebuild `logins` for those of `days` that are stale, in `transaction`."""
     with transaction.rebuilding(LOGINS, run.site, days) as stale:
         if stale:
             transaction.write(LOGINS, stale, first_logins(transaction.read(run.spark, EVENTS, stale)))

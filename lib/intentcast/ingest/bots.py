@@ -1,4 +1,4 @@
-"""Tells bots from people by what a visitor did in one day."""
+"""Detects bots from a visitor's activity within one day."""
 
 from pyspark.sql import Column, WindowSpec
 from pyspark.sql import functions as F

@@ -1,6 +1,6 @@
-"""Works out from the manifest which files to read, and which earlier rows a delivery may replace.
+"""Decides from the manifest which files to read, and which earlier rows a delivery may replace.
 
-docs/running.md states the rule. Where it asks whether events come again, `repeats` looks at the rows.
+docs/running.md states the rule. Where the rule depends on whether events are repeated, `repeats` compares the rows.
 """
 
 import re
@@ -11,33 +11,33 @@ from intentcast.schemas import UNDATED
 from intentcast.sources.files import LogFile
 from intentcast.storage.manifest import FileEntry, Manifest, Part
 
-# As in events_20250301, year=2025/month=03/day=01, 01.03.2025 or 03-01. A month alone is no day.
+# Matches events_20250301, year=2025/month=03/day=01, 01.03.2025 or 03-01, but not a month alone.
 _NAMES_A_DAY = re.compile(r"(?<!\d)(?:(?:19|20)\d\d\D{0,7}[01]\d\D{0,5}[0-3]\d|[0-3]\d[-_.][0-3]\d(?!\d))")
 
 Parts = set[tuple[str, date]]
-"""File keys and days."""
+"""Pairs of a file key and a day."""
 
 
 def current_keys(manifest: Manifest) -> dict[str, str]:
-    """For each identity, the key of its latest generation."""
+    """Return the key of the latest entry for each file identity."""
     return {entry.identity: key for key, entry in manifest.files.items()}
 
 
 def files_to_read(manifest: Manifest, present: Mapping[str, LogFile]) -> dict[str, LogFile]:
-    """New files and changed files."""
+    """Return the files in `present` that are new, or whose size or modification time has changed."""
     known = {entry.identity: (entry.size, entry.modified) for entry in manifest.files.values()}
     return {identity: file for identity, file in present.items() if known.get(identity) != (file.size, file.modified)}
 
 
 def parts_to_repeat(manifest: Manifest, identity: str, file: LogFile, parts: Mapping[date, Part]) -> Parts | None:
-    """The stored parts whose first events a file must repeat, to be a correction of its last version.
+    """Return the stored parts whose first events a file must repeat to count as a correction of its last version.
 
     The set is empty if the file is a correction whatever its rows are. `None` means that it cannot be one.
     """
     if (key := current_keys(manifest).get(identity)) is None:
         return None
     before = {day: part for day, part in _dated(manifest.files[key].last_read).items() if not manifest.is_expired(day)}
-    # A format that tells its files by their first line has compared them already.
+    # A format that identifies its files by their first line has already compared them.
     is_same_file = file.delta is not None or not identity.endswith(file.name)
     keeps_to_its_days = max(parts, default=UNDATED) <= max(before, default=UNDATED)
     if is_same_file or (_NAMES_A_DAY.search(file.name) and keeps_to_its_days):
@@ -50,9 +50,9 @@ def parts_to_repeat(manifest: Manifest, identity: str, file: LogFile, parts: Map
 
 
 def note_version(manifest: Manifest, identity: str, file: LogFile, parts: dict[date, Part], corrects: bool) -> str:
-    """Record what a file holds now, and return the key of its rows.
+    """Record a file's current contents in the manifest, and return the key of its rows.
 
-    A version that `corrects` the last takes over its key. Any other gets a key of its own, so the earlier rows stay.
+    A version that `corrects` the last one reuses its key. Any other gets a new key, so the earlier rows are kept.
     """
     key = current_keys(manifest).get(identity)
     if key is None or not corrects:
@@ -68,7 +68,7 @@ def note_version(manifest: Manifest, identity: str, file: LogFile, parts: dict[d
     entry.name, entry.size, entry.modified, entry.last_read = file.name, file.size, file.modified, parts
     entry.arrived = file.arrived
     entry.delta_table = [file.delta.table_id, file.delta.uri] if file.delta else []
-    # A window of the last 30 days brings 29 of them again, unchanged.
+    # A rolling export of the last 30 days repeats 29 of them unchanged, and those stay with the earlier version.
     entry.holds = {
         day: part for day, part in parts.items() if not any(other.holds.get(day) == part for other in earlier)
     }
@@ -76,7 +76,7 @@ def note_version(manifest: Manifest, identity: str, file: LogFile, parts: dict[d
 
 
 def may_be_a_correction(before: Mapping[date, Part], now: Mapping[date, Part]) -> bool:
-    """Whether a version has not moved on at its end, or not at its start, which a moving export does at both."""
+    """Return whether a new version keeps the old start or ends no later. A rolling export advances at both ends."""
     before, now = _dated(before), _dated(now)
     if not before.keys() & now.keys():
         return False
@@ -85,7 +85,7 @@ def may_be_a_correction(before: Mapping[date, Part], now: Mapping[date, Part]) -
 
 
 def removed_files_covered(manifest: Manifest, present: Collection[str], read_keys: Collection[str]) -> Parts:
-    """All parts of the removed files whose hours are covered, on every day, by new rows of the files just read."""
+    """Return the parts of removed files whose time span is covered, on every day, by rows of the files just read."""
     spans: dict[date, tuple[int, int]] = {}
     for entry in (manifest.files[key] for key in read_keys):
         for day in entry.waiting() & entry.holds.keys():
@@ -119,12 +119,12 @@ def follow_snapshots(manifest: Manifest, present: Mapping[str, LogFile]) -> None
 
 
 def withdraw(entry: FileEntry) -> None:
-    """Have the file's rows taken out of the tables. If it comes back, it is read again."""
+    """Mark the file's rows for removal from the tables. If the file reappears, it is read again."""
     entry.holds, entry.undated_share, entry.last_read, entry.modified = {}, {}, {}, ""
 
 
 def give_up_rows(entry: FileEntry, day: date, rows: int) -> None:
-    """Record that a later version of the file has taken over this many of a day's rows."""
+    """Record that a later version of the file has superseded this many of a day's rows."""
     part = entry.holds.pop(day)
     if day in entry.undated_share:
         entry.undated_share[day] *= 1 - rows / part.rows
@@ -137,7 +137,7 @@ def _dated(parts: Mapping[date, Part]) -> dict[date, Part]:
 
 
 def _undated_share(entry: FileEntry, holds: Mapping[date, Part]) -> dict[date, float]:
-    """In a file that grows, new rows without a time belong with the days that grew."""
+    """Apportion a file's rows without a time among its days. New ones are assigned to the days that grew."""
     had, has = (parts[UNDATED].rows if UNDATED in parts else 0 for parts in (entry.last_read, holds))
     old, new = ({day: part.rows for day, part in _dated(parts).items()} for parts in (entry.last_read, holds))
     grown = {day: count - old.get(day, 0) for day, count in new.items() if count > old.get(day, 0)} or new

@@ -1,4 +1,4 @@
-"""Compares a day's counts with the usual, to tell a broken feed from a quiet day."""
+"""Compares a day's counts with those of earlier days, to distinguish a broken feed from a quiet day."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,20 +14,24 @@ from intentcast.storage.manifest import DayCounts, Manifest
 
 UNREADABLE_REASONS = ("unreadable", "too_long", "not_utf8", "bad_time", "future_time", "no_event")
 
-# A day below this share of the typical event's day, and below this many rows, holds only mistimed ones.
+# A day holds only rows with wrong timestamps if events <= min(_STRAY * a typical day's events, _STRAY_ROWS).
 _STRAY, _STRAY_ROWS = 0.02, 200
-# Visitors who refuse cookies have no id, so only rows beyond this multiple of their usual share are news.
-_NO_VISITOR_SWING = 1.5
-# A day ends early if hours that usually have this share of its visitors, and this many, have only this much left.
+# Visitors who refuse cookies have no id, so only rows beyond this multiple of their usual share cause a warning.
+_NO_VISITOR_TOLERANCE = 1.5
+# A day's logs are truncated if its last hours usually have at least _EVENING_SHARE of its visitors and at least
+# _EVENING_VISITORS, but now have at most _EVENING_LEFT of the expected number.
 _EVENING_SHARE, _EVENING_VISITORS, _EVENING_LEFT = 0.1, 20, 0.05
-# Labels are withheld on these shares of the evidence that stops a night, for an outage that is over and one that lasts.
-_DOUBT_AFTERWARDS, _DOUBT_MEANWHILE = 0.6, 0.3
+# An outage withholds labels once its evidence reaches this fraction of the threshold that stops a night. The first
+# fraction is for an outage that has ended, and the second for an ongoing one.
+_ENDED_OUTAGE_FRACTION, _ONGOING_OUTAGE_FRACTION = 0.6, 0.3
 
-_WORDS: dict[Kind, str] = {"purchases": "purchases", "orders": "rows in the orders file"}
+_KIND_NAMES: dict[Kind, str] = {"purchases": "purchases", "orders": "rows in the orders file"}
 
 
 @dataclass
 class Health:
+    """The result of a day's feed check. `stops` are the faults that prevent publishing."""
+
     stops: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     too_unreadable: bool = False
@@ -35,30 +39,33 @@ class Health:
 
 
 def logged_days(manifest: Manifest, settings: Nightly, until: date = date.max) -> list[date]:
-    """The days whose outcomes are known. Training examples and live accuracy take their labels only from these."""
+    """Return the days whose outcomes are known. Training and live accuracy take their labels only from these."""
     unknown = days_with_unknown_outcomes(manifest, settings, until)
     return [day for day in real_days(manifest.dated(until)) if day not in unknown]
 
 
 def days_with_unknown_outcomes(manifest: Manifest, settings: Nightly, until: date = date.max) -> set[date]:
-    """The days on which a purchase could have gone unseen: for incomplete logs, waiting orders or a dead tag."""
+    """Return the days that may lack purchases, because of incomplete logs, uningested orders or a tracking outage."""
     real, limit = real_days(manifest.dated(until)), settings.expected_purchases
     unknown = _incomplete_days(manifest, real, settings) | (manifest.days_lacking_orders() & real.keys())
-    for kind in _WORDS:
+    for kind in _KIND_NAMES:
         for outage in _outages(real, kind, settings):
-            if outage.evidence >= _DOUBT_MEANWHILE * limit:
+            if outage.evidence >= _ONGOING_OUTAGE_FRACTION * limit:
                 unknown |= {*outage.expected, *outage.edges}
     return unknown
 
 
 def check_day(manifest: Manifest, day: date, settings: Nightly, lookback: int, loose_rows: int = 0) -> Health:
-    """`loose_rows` came tonight in files of which no row had a usable time."""
+    """Run the feed checks on `day`, and warn of missing days among the last `lookback`.
+
+    `loose_rows` counts the rows delivered in this run in files where no row had a usable time.
+    """
     days = manifest.dated(day)
     real = real_days(days)
     counts, usual = days.get(day, DayCounts()), _usual(real, day)
     health = _check(counts, usual, loose_rows + _undated(manifest)[day], settings, usual)
     broken = _incomplete_days(manifest, real, settings)
-    for kind in _WORDS:
+    for kind in _KIND_NAMES:
         for outage in _outages(real, kind, settings):
             if outage.evidence < settings.expected_purchases:
                 continue
@@ -72,7 +79,7 @@ def check_day(manifest: Manifest, day: date, settings: Nightly, lookback: int, l
         health.warnings.append(f"{day} has no cart events, where about {carts:,.0f} were expected. Check the tag.")
     if beyond := _more_without_visitor(counts, [real[other] for other in real if other < day][-7:], settings):
         health.warnings.append(
-            f"{day} has {beyond:,} more no_visitor than usual. A new consent banner does that. "
+            f"{day} has {beyond:,} more no_visitor rows than usual. A new consent banner can cause that. "
             "If there is none, check that the tag still sets its id."
         )
 
@@ -81,14 +88,14 @@ def check_day(manifest: Manifest, day: date, settings: Nightly, lookback: int, l
     if missing := [other for other in earlier if logged and other > logged[0] and other not in logged]:
         health.warnings.append(
             f"Missing or incomplete in the look-back: {listing(missing, 8)}. "
-            "The scores lack what happened then. Deliver those days if you can."
+            "The scores do not count the visits that are missing. Deliver those days if you can."
         )
     return health
 
 
 def _incomplete_days(manifest: Manifest, real: Mapping[date, DayCounts], settings: Nightly) -> set[date]:
     undated = _undated(manifest)
-    # With no same weekday to go by, a small day may be an ordinary weekend.
+    # Size is compared only with the same weekday, because a small day may be an ordinary weekend.
     return {
         day
         for day in real
@@ -97,19 +104,21 @@ def _incomplete_days(manifest: Manifest, real: Mapping[date, DayCounts], setting
 
 
 def _outages(real: Mapping[date, DayCounts], kind: Kind, settings: Nightly) -> list[Outage]:
-    return find_outages(real, kind, _DOUBT_AFTERWARDS * settings.expected_purchases)
+    return find_outages(real, kind, _ENDED_OUTAGE_FRACTION * settings.expected_purchases)
 
 
 def _described(outage: Outage, kind: Kind) -> str:
     found = f"only {outage.found:,}" if outage.found else "no"
     since = f" since {min(outage.expected)}" if len(outage.expected) > 1 else ""
-    return f"There are {found} {_WORDS[kind]}{since}, where about {sum(outage.expected.values()):,.0f} were expected."
+    return (
+        f"There are {found} {_KIND_NAMES[kind]}{since}, where about {sum(outage.expected.values()):,.0f} were expected."
+    )
 
 
 def _check(
     counts: DayCounts, usual: list[DayCounts], undated: float, settings: Nightly, usual_in_size: list[DayCounts]
 ) -> Health:
-    """The faults that show in one day by itself."""
+    """Return the faults of a single day: unreadable rows, too few events, an early end or no page views."""
     health = Health()
     faults = {reason: counts.rejected.get(reason, 0) for reason in UNREADABLE_REASONS}
     faults["without a usable time"] = round(undated)
@@ -127,7 +136,7 @@ def _check(
     if not counts.events:
         before = f", where {size:,.0f} are usual" if size else ""
         health.stops.append(f"There are no events{before}.{also}")
-    # Rows that lack consent show that the feed itself is whole.
+    # Rows rejected for lack of consent count here, because they show that the feed itself is complete.
     elif counts.events + counts.rejected.get(NO_CONSENT, 0) < size * settings.min_size_percent / 100:
         health.stops.append(f"There are {counts.events:,} events, where {size:,.0f} are usual.{also}")
     elif settings.min_size_percent and (ending := _early_end(counts, usual)):
@@ -140,7 +149,7 @@ def _check(
 
 
 def _early_end(counts: DayCounts, usual: list[DayCounts]) -> tuple[int, float] | None:
-    """The hour from which next to nobody came, though many usually do, and their usual share of the day."""
+    """Return the hour from which traffic is abnormally near zero, and the share of visitors usually after it."""
     today, others = counts.hourly_visitors, [other.hourly_visitors for other in usual if any(other.hourly_visitors)]
     for hour in range(1, 24) if today and others else ():
         before, after = median(sum(one[:hour]) for one in others), median(sum(one[hour:]) for one in others)
@@ -153,11 +162,11 @@ def _early_end(counts: DayCounts, usual: list[DayCounts]) -> tuple[int, float] |
 
 
 def _more_without_visitor(counts: DayCounts, recent: list[DayCounts], settings: Nightly) -> int:
-    """The rows without a visitor beyond their usual share, if they are many enough to mention."""
+    """Return the number of rows without a visitor beyond their usual share, or 0 if too few for a warning."""
     if not recent:
         return 0
     share = median(other.rejected.get("no_visitor", 0) / other.rows for other in recent)
-    beyond = counts.rejected.get("no_visitor", 0) - _NO_VISITOR_SWING * share * counts.rows
+    beyond = counts.rejected.get("no_visitor", 0) - _NO_VISITOR_TOLERANCE * share * counts.rows
     return round(beyond) if 100 * beyond > settings.max_unreadable_percent * counts.rows else 0
 
 
@@ -174,13 +183,13 @@ def _undated(manifest: Manifest) -> dict[date, float]:
 
 
 def days_without_carts(days: Mapping[date, DayCounts]) -> list[date]:
-    """Days with under a twentieth of the carts that their size would suggest, on a site that has carts."""
+    """Return the days with at most 5% of the carts expected for their size, where at least 5 are expected."""
     rate = sum(counts.carts for counts in days.values()) / max(1, sum(counts.events for counts in days.values()))
     return [day for day, counts in days.items() if rate * counts.events >= max(5, 20 * counts.carts)]
 
 
 def real_days(days: Mapping[date, DayCounts]) -> dict[date, DayCounts]:
-    """Without the days that hold only a few mistimed rows."""
+    """Return `days` without those that hold only a few rows with wrong timestamps."""
     sizes = sorted(counts.events for counts in days.values())
     half, typical = sum(sizes) / 2, 0
     for typical in sizes:
@@ -194,5 +203,5 @@ def _same_weekday(days: Mapping[date, DayCounts], day: date) -> list[DayCounts]:
 
 
 def _usual(days: Mapping[date, DayCounts], day: date) -> list[DayCounts]:
-    """The same weekday of the last four weeks, since weekends differ; failing that, the last seven days."""
+    """Return the baseline days: the last four of the same weekday, since weekends differ, or else the last seven."""
     return _same_weekday(days, day) or [days[other] for other in days if other < day][-7:]

@@ -1,4 +1,4 @@
-"""The people who asked to be forgotten. Only keyed hashes of their ids are kept, to turn their rows away."""
+"""The people who asked to be forgotten. Only keyed hashes of their ids are stored, in order to reject their rows."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,19 +17,21 @@ from intentcast.storage.forgotten_record import RECORD as RECORD
 
 _DIGITS = 32
 _SPELLINGS = list(product(("", "'"), ("", ".0", ".00")))
-"""What may have stood before and after a user id, and `user_id_of` takes off."""
+"""The prefixes and suffixes that `user_id_of` strips from a user id."""
 
 
 class Forgotten(BaseModel):
+    """The keyed hashes of forgotten people's ids."""
+
     user_ids: set[str] = set()
-    """As `user_id_of` spells them."""
+    """User ids that were normalised by `user_id_of` before hashing."""
     users: set[str] = set()
-    """User ids that were hashed as the logs spelt them, such as `4711.0`. None is added any more."""
+    """User ids that were hashed without normalisation, such as `4711.0`. This field is only read."""
     devices: set[str] = set()
     shared: set[str] = set()
-    """Devices on which others have logged in too. Rows with those logins are not theirs, and stay."""
+    """Devices on which other people have also logged in. Rows with those people's logins are kept."""
     orders: set[str] = set()
-    """Order ids that were only theirs. They count in the orders file, and on rows that name nobody."""
+    """Order ids that only they used. They match rows of the orders file, and rows without a visitor or user."""
 
     def __or__(self, other: "Forgotten") -> "Forgotten":
         return Forgotten(**{name: ids | getattr(other, name) for name, ids in self})
@@ -37,16 +39,18 @@ class Forgotten(BaseModel):
 
 @dataclass(frozen=True)
 class Eraser:
+    """Matches and blanks the rows of forgotten people. `secret` is the key of the hashes."""
+
     forgotten: Forgotten
     secret: str
 
     def adding(self, **ids: Iterable[str]) -> "Eraser":
-        """The keywords are fields of `Forgotten`, with ids in the clear."""
+        """Return an eraser that also matches these ids. The keywords are fields of `Forgotten`, with unhashed ids."""
         new = Forgotten(**{name: set(map(self._hash, some)) for name, some in ids.items()})
         return Eraser(self.forgotten | new, self.secret)
 
     def knows(self, users: Iterable[str], devices: Iterable[str]) -> bool:
-        """Whether all of these are forgotten already."""
+        """Return whether all of these users and devices are already forgotten."""
         known = self.forgotten.user_ids | self.forgotten.users
         return all(
             any(self._hash(before + user + after) in known for before, after in _SPELLINGS) for user in users
@@ -60,7 +64,7 @@ class Eraser:
         return F.coalesce(hashed.isin(*sorted(hashes)), F.lit(False)) if hashes else F.lit(False)
 
     def is_their_user(self) -> Column:
-        """For rows with a `user_id`."""
+        """Return whether a row's `user_id` is that of a forgotten person."""
         user = user_id_of(F.col("user_id"))
         theirs = self._among(user, self.forgotten.user_ids)
         for before, after in _SPELLINGS:
@@ -68,7 +72,7 @@ class Eraser:
         return theirs
 
     def is_theirs(self) -> Column:
-        """For rows with the fields of an event."""
+        """Return whether a row with the fields of an event belongs to a forgotten person."""
         forgotten, device, anonymous = self.forgotten, F.col("visitor_id"), F.col("user_id").isNull()
         unclaimed = anonymous & self._among(device, forgotten.shared)
         goes_by_order = (anonymous & device.isNull()) | F.coalesce(is_order(), F.lit(False))
@@ -76,14 +80,14 @@ class Eraser:
         return self.is_their_user() | self._among(device, forgotten.devices) | unclaimed | their_order
 
     def with_new_devices(self, rows: DataFrame) -> "Eraser":
-        """A forgotten user may log in on a device that was not known as theirs."""
+        """Return an eraser that also matches any device on which a forgotten user logs in within `rows`."""
         if not (self.forgotten.user_ids or self.forgotten.users):
             return self
         devices = rows.where(self.is_their_user()).select("visitor_id").dropna().distinct()
         return self.adding(shared=(row.visitor_id for row in devices.collect()))
 
     def erase(self, rows: DataFrame) -> DataFrame:
-        """Their rows lose every field and are rejected, so that the rows read still add up."""
+        """Blank and reject forgotten people's rows. The rows are kept, so that the row counts still add up."""
         theirs = F.col("theirs")
         blank = {name: F.when(~theirs, F.col(name)) for name in (*EVENT_FIELDS.names, "crawler")}
         reason = F.when(theirs, FORGOTTEN).otherwise(F.col("reason"))
@@ -91,5 +95,5 @@ class Eraser:
 
 
 def _key(secret: str) -> str:
-    # Spark shows a query's constants in its plans, so it gets a digest and not the secret.
+    # Spark shows a query's literals in its plans, so it is given a digest and not the secret.
     return sha256(f"forget {secret}".encode()).hexdigest()

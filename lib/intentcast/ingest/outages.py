@@ -1,7 +1,7 @@
-"""Finds the days on which purchases went unrecorded, from runs of days that have next to none.
+"""Detects tracking outages: runs of consecutive days with almost no recorded purchases.
 
-One such day proves little at a small site, so a run is judged as a whole. It is compared with the days before it,
-and never with itself, so a tag that stays dead does not become the usual.
+One such day proves little at a small site, so a run is tested as a whole. Its baseline is the days before it and never
+the run itself, so a tag that stays broken does not become the norm.
 """
 
 from collections.abc import Mapping
@@ -15,43 +15,43 @@ from intentcast.storage.manifest import DayCounts
 Kind = Literal["purchases", "orders"]
 
 _BASELINE_DAYS = 28
-# A dead tag may leave a trickle, from cached pages or from an app.
-_TRICKLE = 1 / 20
+# A broken tag may still record this share of purchases, from cached pages or from an app.
+_RESIDUAL_SHARE = 1 / 20
 
 
 @dataclass
 class Outage:
-    """Consecutive logged days with next to no purchases. It may be chance."""
+    """Consecutive logged days with almost no purchases. `evidence` says how unlikely that is by chance."""
 
     baseline: int
-    """How many purchases the expectation rests on."""
+    """The number of purchases in the baseline days, from which `expected` is estimated."""
     expected: dict[date, float] = field(default_factory=dict)
     found: int = 0
     edges: list[date] = field(default_factory=list)
-    """The days on either side that are clearly low too, since a tag seldom breaks or is mended at midnight."""
+    """The adjacent days that are also clearly low, since a tag seldom breaks or is fixed at midnight."""
 
     @property
     def evidence(self) -> float:
-        """Minus the log of the chance of no purchase, which is `(1 + expected / baseline) ** -baseline`.
+        """`-log P(no purchase)`, where `P = (1 + expected / baseline) ** -baseline`.
 
-        With a large baseline it is the number expected. A day that expects enough is evidence by itself.
+        With a large baseline this approaches the expected count. It is never below any single day's expected count.
         """
         together = self.baseline * log1p(sum(self.expected.values()) / max(1, self.baseline))
         return max(together, *self.expected.values())
 
 
 def find_outages(days: Mapping[date, DayCounts], kind: Kind, least_evidence: float) -> list[Outage]:
-    """The runs with at least this evidence, and any that lasts until the last day. `days` are in order."""
-    outages = _before_the_first(days, kind, least_evidence)
-    sound: list[date] = []
+    """Return the outages with at least `least_evidence`, and any that is ongoing. `days` must be in order."""
+    outages = _initial_outage(days, kind, least_evidence)
+    normal_days: list[date] = []
     low: set[date] = set()
     run, previous = None, None
     for day in list(days)[len(outages[0].expected) if outages else 0 :]:
-        baseline = {other: days[other] for other in sound[-_BASELINE_DAYS:]}
+        baseline = {other: days[other] for other in normal_days[-_BASELINE_DAYS:]}
         found, expected = getattr(days[day], kind), _expected(day, days[day], baseline, kind)
         if found < expected - 2 * sqrt(expected):
             low.add(day)
-        if found <= _TRICKLE * expected:
+        if found <= _RESIDUAL_SHARE * expected:
             run = run or Outage(_total(baseline, kind), edges=[previous] if previous in low and previous else [])
             run.expected[day], run.found = expected, run.found + found
         else:
@@ -59,15 +59,15 @@ def find_outages(days: Mapping[date, DayCounts], kind: Kind, least_evidence: flo
                 run.edges += [day] if day in low else []
                 outages.append(run)
             elif run:
-                sound += run.expected
-            sound.append(day)
+                normal_days += run.expected
+            normal_days.append(day)
             run = None
         previous = day
     return [*outages, run] if run else outages
 
 
-def _before_the_first(days: Mapping[date, DayCounts], kind: Kind, least_evidence: float) -> list[Outage]:
-    """Logs that begin with the tag dead can only be compared with the days after, once there is a week of them."""
+def _initial_outage(days: Mapping[date, DayCounts], kind: Kind, least_evidence: float) -> list[Outage]:
+    """Return any outage at the start of the logs. Its baseline is the days after it, of which it needs seven."""
     dates = list(days)
     start = next((at for at, day in enumerate(dates) if getattr(days[day], kind)), 0)
     after = {day: days[day] for day in dates[start : start + _BASELINE_DAYS]}
@@ -78,18 +78,18 @@ def _before_the_first(days: Mapping[date, DayCounts], kind: Kind, least_evidence
 
 
 def _expected(day: date, counts: DayCounts, baseline: Mapping[date, DayCounts], kind: Kind) -> float:
-    """The lower of what all the baseline's days suggest, and what those of the same weekday do."""
+    """Return the expected count: the lower of the estimates from all baseline days and from the same weekday."""
 
-    def going_by(days: Mapping[date, DayCounts], more: int = 0) -> float:
-        # A smaller day brings fewer purchases, but a flood of visitors need not bring more.
+    def estimate_from(days: Mapping[date, DayCounts], more: int = 0) -> float:
+        # The estimate scales down for a smaller day, but not up, since a traffic spike need not bring more purchases.
         events = sum(other.events for other in days.values())
         return (_total(days, kind) + more) * min(1 / len(days), counts.events / events) if days else 0
 
     if same_weekday := {other: its for other, its in baseline.items() if other.weekday() == day.weekday()}:
-        # At a small site four days often have none by chance, so the weekday is given the benefit of one more.
-        return min(going_by(same_weekday, more=1), going_by(baseline))
+        # At a small site four days often have no purchase by chance, so the weekday's count is smoothed by adding 1.
+        return min(estimate_from(same_weekday, more=1), estimate_from(baseline))
     # Offices close at weekends, so orders are compared only with their own weekday.
-    return going_by(baseline) if kind == "purchases" else 0
+    return estimate_from(baseline) if kind == "purchases" else 0
 
 
 def _total(days: Mapping[date, DayCounts], kind: Kind) -> int:

@@ -27,18 +27,18 @@ def check_is_kept(run: Run, day: date) -> None:
 def check_feed(
     run: Run, manifest: Manifest, day: date, accept: bool, read: Callable[..., DataFrame], loose_rows: int = 0
 ) -> None:
-    """Raise if the day's feed looks broken, unless that is accepted, and warn of lesser faults.
+    """Raise if the day's feed looks broken, unless `accept` is set, and warn of lesser faults.
 
-    `read` gives the tables as `manifest` describes them, whether they are committed or still staged.
+    `read` returns the tables as `manifest` describes them, whether they are committed or still staged.
     """
     health = check_day(manifest, day, run.site.nightly, run.spec.lookback_days, loose_rows)
     if health.stops and not accept:
-        # A stopped night keeps no rejected rows to look at, so the message gives a place to start.
+        # A stopped night stores no rejected rows to inspect, so the message gives an example.
         if health.too_unreadable:
             health.stops += unreadable_example(read(run.spark, REJECTED, [day, UNDATED]), manifest, day)
         raise UserError(
             f"The feed for {day} looks broken, so nothing was published. {' '.join(health.stops)}\n"
-            "Mend the logs and run again, or add --accept if the day really was like this."
+            "Fix the logs and run again, or add --accept if the day really was like this."
         )
     for text in (*(f"Accepted for {day}: {stop}" for stop in health.stops), *health.warnings):
         run.warn(text)
@@ -49,16 +49,18 @@ def check_feed(
 
 
 def day_to_publish(run: Run, until: date | None, accept: bool) -> date:
-    """Return the last complete day, since an export often ends in mid-day. A day that was asked for is not skipped."""
-    sound, manifest = usable_days(run, until)[-1], run.manifest()
+    """Return the last complete day, since an export often ends in mid-day. A requested day is never skipped."""
+    last_usable, manifest = usable_days(run, until)[-1], run.manifest()
     newest = max(real_days(manifest.dated(min(until or date.max, run.today - timedelta(days=1)))))
-    # A day whose purchases are still in doubt gives no labels, but can be published.
-    if newest != sound and (accept or newest == until or not check_day(manifest, newest, run.site.nightly, 1).stops):
+    # A day whose purchases may be incomplete gives no labels, but can be published.
+    if newest != last_usable and (
+        accept or newest == until or not check_day(manifest, newest, run.site.nightly, 1).stops
+    ):
         check_feed(run, manifest, newest, accept, run.warehouse.read)
         return newest
-    if newest != sound:
+    if newest != last_usable:
         stops = " ".join(check_day(manifest, newest, run.site.nightly, 1).stops)
-        run.warn(f"Publishing {sound}, because {newest} looks incomplete. {stops} Add --accept to publish it.")
-    for text in check_day(manifest, sound, run.site.nightly, run.spec.lookback_days).warnings:
+        run.warn(f"Publishing {last_usable}, because {newest} looks incomplete. {stops} Add --accept to publish it.")
+    for text in check_day(manifest, last_usable, run.site.nightly, run.spec.lookback_days).warnings:
         run.warn(text)
-    return sound
+    return last_usable

@@ -26,13 +26,13 @@ def withdraw_by_name(manifest: Manifest, present: dict[str, LogFile], name: str)
     is_there = any(entry.identity in present for entry in entries)
     if is_there and len(entries) == 1:
         raise UserError(f"{name} is still among the logs, and would be read again. Move it away first.")
-    # A file that is still there is read again, so only the rows of its earlier versions go.
+    # A file that is still present is read again, so only the rows of its earlier versions are removed.
     for entry in entries:
         withdraw(entry)
 
 
 def with_first_arrivals(manifest: Manifest, present: dict[str, LogFile]) -> dict[str, LogFile]:
-    """Return the files, with the time of its first arrival on each one that has since only been moved or restored."""
+    """Return the files, restoring the original arrival time of each that has only been moved or restored since."""
     arrivals = {(entry.identity, entry.size, entry.modified): entry.arrived for entry in manifest.files.values()}
     return {
         identity: replace(file, arrived=arrivals.get((identity, file.size, file.modified)) or file.arrived)
@@ -43,7 +43,7 @@ def with_first_arrivals(manifest: Manifest, present: dict[str, LogFile]) -> dict
 def start_over(run: Run, transaction: Transaction, present: dict[str, LogFile], drop_missing: bool) -> Manifest:
     """Drop the events and all that is derived from them, and return an empty manifest."""
     before = run.manifest()
-    _check_forgotten_stay_so(run, before)
+    _check_forgotten_ids_still_match(run, before)
     follow_snapshots(before, present)
     there = {key for identity, key in current_keys(before).items() if identity in present}
     gone = [entry.name for key, entry in before.files.items() if key not in there and set(entry.holds) - {UNDATED}]
@@ -62,7 +62,7 @@ def start_over(run: Run, transaction: Transaction, present: dict[str, LogFile], 
     return Manifest(kept_from=kept_from)
 
 
-def _check_forgotten_stay_so(run: Run, before: Manifest) -> None:
+def _check_forgotten_ids_still_match(run: Run, before: Manifest) -> None:
     def naming(settings: dict[str, Any]) -> dict[str, Any]:
         columns = {"logs": settings.get("logs.columns") or {}}
         if "orders" in settings:
@@ -77,6 +77,6 @@ def _check_forgotten_stay_so(run: Run, before: Manifest) -> None:
     )
     if record.exists() and any(was[key] != now[key] for key in was.keys() & now):
         raise UserError(
-            "The settings give visitors other ids than before, so those who were forgotten would come back.\n"
+            "The settings change the visitor or user ids, so people who were forgotten would come back.\n"
             f"Change them back. Or erase those people from the raw logs, and then delete {record}."
         )

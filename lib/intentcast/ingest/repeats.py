@@ -1,4 +1,4 @@
-"""Finds out which stored rows a new delivery brings again."""
+"""Finds the stored rows that a new delivery repeats."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -8,12 +8,12 @@ from intentcast.sources.event_types import ORDER_REFUND
 
 
 def files_not_repeated(stored: DataFrame, fresh: DataFrame, with_last: bool) -> set[str]:
-    """The `file_key`s in `stored` of which `fresh` lacks some day's first event or, `with_last`, its last one.
+    """Return the `file_key`s in `stored` for which `fresh` lacks a day's first event or, if `with_last`, its last.
 
-    Rows are compared within a `source`. Both the order of time and the order of lines count, since an export that
-    goes by arrival may keep a late row while it drops others.
+    Rows are compared within a `source`. First and last are taken both by time and by line number, because an export
+    that is cut by arrival time may keep a late row while it drops others.
     """
-    # A correction may change anything about an event, except when it was and whose it is.
+    # A correction may change anything about an event except its time and its owner.
     whose = F.coalesce("visitor_id", user_id_of(F.col("user_id")), order_id_of(F.col("order_id")))
     event = F.struct("source", "time", whose.alias("whose"))
     ends = [F.min_by, F.max_by] if with_last else [F.min_by]
@@ -24,7 +24,7 @@ def files_not_repeated(stored: DataFrame, fresh: DataFrame, with_last: bool) -> 
         .agg(F.array(*(end(event, order) for end in ends for order in orders)).alias("edges"))
         .select("file_key", F.explode("edges").alias("edge"))
     )
-    # A day with no event to compare has null edges. It proves nothing, and stands in the way of nothing.
+    # A day with no comparable event has null edges, which count neither for nor against its file.
     again = fresh.select(event.alias("edge"), F.lit(True).alias("again"))
     files = edges.join(again, "edge", "left").groupBy("file_key").agg(F.count("edge"), F.count("again"))
     return {key for key, sought, found in files.collect() if not found or found < sought}
@@ -44,7 +44,7 @@ def with_later_copies(rows: DataFrame, versions: DataFrame) -> DataFrame:
 
 
 def _same_event() -> list[Column]:
-    """An order with an id is the same order though its amount or its status has changed."""
+    """Return the columns that identify an event. An order with an id is identified without its amount or status."""
     order_id = order_id_of(F.col("order_id"))
     has_status = F.col("offline") & order_id.isNotNull() & ~F.col("event").eqNullSafe(ORDER_REFUND)
     return [

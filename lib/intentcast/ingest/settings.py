@@ -1,4 +1,4 @@
-"""The settings that shape `events`. They can change only with a rebuild from the raw logs."""
+"""The settings that `events` depends on. They can change only with a rebuild from the raw logs."""
 
 from hashlib import sha256
 from typing import Any

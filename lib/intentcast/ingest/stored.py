@@ -1,7 +1,7 @@
-"""Turns judged rows into `events` and `rejected`, and back.
+"""Splits validated rows into `events` and `rejected`, and recombines them.
 
-Between them the two tables hold every row that was read. So a day can be judged again, when a late file
-comes, without the earlier files, which may have been archived since.
+Together the two tables hold every row that was read. So when a late file arrives, deduplication and bot detection can
+run again on its day without the earlier files, which may have been archived.
 """
 
 import pyarrow as pa
@@ -21,13 +21,13 @@ _EXACT_TIMES = {"timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX"}
 
 
 def with_verdict(rows: DataFrame) -> DataFrame:
-    """Add `verdict`: null for an event, and otherwise all that a judged row has beyond an event's columns."""
+    """Add `verdict`, which is null for an accepted row and `<reason>-<crawler>` for a rejected one."""
     crawler = F.coalesce(F.col("crawler").cast("string"), F.lit("unknown"))
     return rows.withColumn(VERDICT, F.concat("reason", F.lit("-"), crawler))
 
 
 def as_rejected(rows: DataFrame) -> DataFrame:
-    """From rows with a `verdict`."""
+    """Convert rejected rows that have a `verdict` to the columns of `rejected`."""
     reason, crawler = (F.substring_index(VERDICT, "-", side) for side in (1, -1))
     return rows.withColumns({"reason": reason, "crawler": crawler.try_cast("boolean")}).select(
         "reason",
@@ -39,16 +39,18 @@ def as_rejected(rows: DataFrame) -> DataFrame:
 
 
 def unpacked(rejected: DataFrame) -> DataFrame:
+    """Return the rows of `rejected` with the JSON in `raw` expanded into the columns of an event."""
     fields = F.from_json("raw", spark_schema(_RAW), _EXACT_TIMES)
     return rejected.withColumn("raw", fields).select("raw.*", *SOURCE_COLUMNS.names, "day", "reason")
 
 
 def as_judged(events: DataFrame, rejected: DataFrame) -> DataFrame:
+    """Return the union of accepted and rejected rows, with the event columns, `crawler` and `reason`."""
     accepted = events.withColumns({"crawler": F.lit(False), "reason": F.lit(None).cast("string")})
     return accepted.unionByName(unpacked(rejected))
 
 
 def as_unjudged(events: DataFrame, rejected: DataFrame) -> DataFrame:
-    """The rows as they were before duplicates and bots were rejected."""
+    """Return the rows as they were before deduplication and bot detection."""
     own_fault = F.when(~F.col("reason").isin(DUPLICATE, BOT), F.col("reason"))
     return as_judged(events, rejected).withColumn("reason", own_fault)

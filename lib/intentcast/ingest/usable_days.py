@@ -1,4 +1,4 @@
-"""Which days of the warehouse can be learnt from."""
+"""Selects the days of the warehouse that can be used for training."""
 
 from datetime import date, timedelta
 
@@ -45,9 +45,9 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
     if not (logged := logged_days(manifest, run.site.nightly, last)):
         stops = check_day(manifest, max(real_days(days)), run.site.nightly, 1).stops
         raise UserError(
-            f"No day's logs are sound. On the last: {' '.join(stops)}\n"
+            f"No day passes the feed checks. On the last day: {' '.join(stops)}\n"
             "Look in the `rejected` table, or raise the limit under [nightly]."
         )
-    # The first days that are kept have lost part of their look-back, and would teach a model what no night sees.
+    # The earliest retained days have lost part of their look-back, so their features differ from those at scoring.
     whole_from = manifest.kept_from + timedelta(days=run.spec.lookback_days - 1)
     return [day for day in logged if day >= whole_from] or logged

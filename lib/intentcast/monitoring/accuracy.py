@@ -1,4 +1,4 @@
-"""Published scores beside what the people then did."""
+"""Measures live accuracy: compares published scores with the purchases that followed."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Accuracy:
+    """The accuracy of the scores of some nights, with the model that served each night."""
+
     served: Mapping[date, Served]
     part: Slice
     control: "Accuracy | None" = None
@@ -43,12 +45,12 @@ class Accuracy:
 
     @property
     def ranks(self) -> Metrics:
-        """By each night's own percentiles, which is how segments are cut."""
+        """The metrics of each night's own percentiles, which are what segments select by."""
         return self.part.models[RANK]
 
     @property
     def auc(self) -> Estimate:
-        """Two versions' probabilities need not be on one scale."""
+        """The AUC of the probabilities, or of the percentiles if several versions, whose scales may differ, scored."""
         return (self.part.models[PROBABILITY] if len(self.versions) == 1 else self.ranks).auc
 
     @property
@@ -59,32 +61,34 @@ class Accuracy:
 
     @property
     def tested_auc(self) -> tuple[float, float]:
-        """What the nights' versions had in their tests, on average: the AUC, and the low end of its interval."""
+        """The mean test AUC of the nights' versions, and the mean lower bound of its interval."""
         tests = [(one.tested_auc, one.tested_auc_low) for one in self.served.values() if one.tested_auc]
         return mean(auc for auc, _ in tests), mean(low or auc for auc, low in tests)
 
 
 @dataclass(frozen=True)
 class LiveAccuracy:
+    """Live accuracy pooled over all nights, over two subsets of them, and for each night."""
+
     pooled: Accuracy
     fitted: Accuracy | None
-    """Those of the nights whose probabilities mean something."""
+    """The nights that were scored by a fitted model, whose probabilities are meaningful."""
     tested: Accuracy | None
-    """Those of the nights whose versions have an AUC from a test, which the rule has not."""
+    """The nights whose versions have a test AUC, which the rule does not have."""
     by_night: list[Accuracy]
 
 
 def matured_nights(
     nights: Mapping[date, Served], logged: Sequence[date], spec: FeatureSpec, most: int
 ) -> dict[date, Served]:
-    """The latest nights whose whole horizon is in the `logged` days, whichever versions scored them."""
+    """Return the latest `most` nights whose whole horizon is in the `logged` days, whichever versions scored them."""
     known = set(labelled_days(logged, spec))
     recent = max(nights) - timedelta(days=spec.horizon_days + spec.lookback_days)
     return {night: nights[night] for night in sorted(n for n in nights if n in known and n > recent)[-most:]}
 
 
 def count_groups(labelled: DataFrame, groups: Collection[Group]) -> dict[Group, Slice]:
-    """`labelled` has each person's score on each night, with `label` and `control`. Empty groups are left out."""
+    """Return each non-empty group's metrics. `labelled` has a row per person and night, with `label` and `control`."""
     named = {str(place): group for place, group in enumerate(groups)}
     slices = {
         name: F.col("day").isin(*group.nights) & (F.col("control") | F.lit(not group.control))
@@ -97,7 +101,7 @@ def count_groups(labelled: DataFrame, groups: Collection[Group]) -> dict[Group, 
 def live_accuracy(
     served: Mapping[date, Served], count: Callable[[Collection[Group]], Mapping[Group, Slice]], each_night: bool = False
 ) -> LiveAccuracy | None:
-    """The accuracy of the matured nights in `served`. `count` is called once, and does what `count_groups` does."""
+    """Return the accuracy of the nights in `served`, or None. `count` acts as `count_groups`, and is called once."""
     everything = tuple(served)
     fitted = tuple(night for night, one in served.items() if one.model != UNFITTED)
     tested = tuple(night for night, one in served.items() if one.tested_auc)

@@ -1,4 +1,4 @@
-"""The checks that call for retraining. Each gives a sentence for what it finds, or nothing."""
+"""The checks that call for retraining. Each yields one sentence for each problem that it finds."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,19 +9,19 @@ from intentcast.evaluation.gate import CALIBRATED, is_miscalibrated
 from intentcast.monitoring.accuracy import PROBABILITY, Accuracy, LiveAccuracy
 from intentcast.monitoring.drift import SCORES
 
-# With fewer, resampling gives an interval too narrow to raise an alarm on.
+# With fewer buyers, the bootstrap interval is too narrow to base an alarm on.
 BUYERS_FOR_AN_ALARM = 30
 _NEAR_CHANCE = 0.6
-# The control arm is looked at every morning, so only a rare excess of buyers counts.
+# The control arm is tested every morning, so the p-value threshold for an excess of buyers is strict.
 _RARE = 0.001
 
 
 def accuracy_alarms(live: LiveAccuracy, settings: Monitor, campaigns: bool) -> Iterator[str]:
-    """`campaigns` says whether any list was in use, and so may have changed who bought."""
+    """Yield alarms for low AUC and miscalibration. `campaigns` says whether a list in use may have affected sales."""
     if _ranks_below(live.pooled, _NEAR_CHANCE):
         yield f"It ranks little better than chance: its AUC is {live.pooled.auc:.3f}."
     elif live.tested:
-        # The test was a sample too, and among a year of weekly tests some are lucky.
+        # The test AUC is an estimate too, and some weekly tests are lucky, so the limit uses its lower bound.
         tested, at_least = live.tested.tested_auc
         if _ranks_below(live.tested, at_least - settings.max_auc_loss):
             yield f"Its AUC has fallen from {tested:.3f} in its test to {live.tested.auc:.3f}."
@@ -32,7 +32,7 @@ def accuracy_alarms(live: LiveAccuracy, settings: Monitor, campaigns: bool) -> I
 def _ranks_below(live: Accuracy, limit: float) -> bool:
     if live.part.buyers < BUYERS_FOR_AN_ALARM or not live.auc.high < limit:
         return False
-    # A campaign that wins over people with low scores lowers the AUC, but not in the control arm.
+    # A campaign that converts people with low scores lowers the AUC, but not in the control arm.
     control = live.control
     return not (control and control.part.has_an_auc and control.auc.value > limit and control.auc.low > live.auc.value)
 
@@ -43,7 +43,7 @@ def _is_miscalibrated(live: Accuracy) -> bool:
 
 
 def may_be_campaigns(live: Accuracy, campaigns: bool) -> bool:
-    """Whether far more bought than predicted, and the control arm does not show that the model is to blame."""
+    """Return whether campaigns may explain an excess of buyers, as the control arm does not show a model error."""
     if not _is_miscalibrated(live) or _ratio(live) > 1:
         return False
     if live.control is None:
@@ -51,21 +51,22 @@ def may_be_campaigns(live: Accuracy, campaigns: bool) -> bool:
     untreated, buyers = _ratio(live.control), live.control.part.buyers
     if not untreated < CALIBRATED[0]:
         return True
-    # Control may have a handful of buyers. That is too few to resample, and a Poisson test still holds.
+    # Control may have too few buyers for a bootstrap, but a Poisson test is still valid.
     return campaigns and bool(poisson.sf(buyers - 1, buyers * untreated) > _RARE)
 
 
 def _ratio(live: Accuracy) -> float:
-    """Predicted over actual buyers, which is NaN where nobody bought."""
+    """Return predicted over actual buyers, which is NaN where nobody bought."""
     return live.part.models[PROBABILITY].predicted_over_actual.value
 
 
 def drifted_inputs(drift: Mapping[str, float], settings: Monitor) -> list[str]:
+    """Return each input whose population stability index exceeds `max_drift`, formatted with that index."""
     return [f"{name} ({index:.2f})" for name, index in drift.items() if name != SCORES and index > settings.max_drift]
 
 
 def drift_alarms(drift: Mapping[str, float], settings: Monitor) -> Iterator[str]:
-    """An input that drifts matters only if the scores move with it."""
+    """Yield an alarm if the scores have drifted. Drift in an input alone is not an alarm."""
     if drift.get(SCORES, 0) > settings.max_drift:
         inputs = ", ".join(drifted_inputs(drift, settings))
         also = f" So have these inputs: {inputs}." if inputs else ""

@@ -1,4 +1,4 @@
-"""All that is known of one outcome on one morning, and whether its model should be retrained."""
+"""Collects one outcome's monitoring results for one day, and decides whether its model should be retrained."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -23,6 +23,8 @@ _YEAR = 365
 
 @dataclass(frozen=True)
 class Findings:
+    """One outcome's live accuracy, drift and lifts on one day."""
+
     day: date
     settings: Monitor
     served: Served
@@ -37,7 +39,7 @@ class Findings:
         return self.served.model in (RULE, UNFITTED)
 
     def alarms(self) -> list[str]:
-        """The reasons to retrain. They go by the latest nights, whichever versions scored them."""
+        """Return the reasons to retrain. They are based on the latest nights, whichever versions scored them."""
         return self._alarms
 
     @cached_property
@@ -53,7 +55,7 @@ class Findings:
         return found
 
     def notes(self) -> list[str]:
-        """What helps to read the alarms, or their absence."""
+        """Return remarks that explain the alarms, or their absence."""
         live, found = self.live_accuracy, []
         if live and self.served.version not in live.pooled.versions:
             versions = ("version " if len(live.pooled.versions) == 1 else "versions ") + listing(live.pooled.versions)
@@ -68,7 +70,7 @@ class Findings:
         return found
 
     def why_no_lift(self) -> str:
-        """For when `lifts` is empty."""
+        """Return the explanation to show when `lifts` is empty."""
         if self.campaigns or self.settings.since:
             return "Nobody has had a day to buy in since counting began, so there is nothing to compare yet."
         return (
@@ -77,16 +79,17 @@ class Findings:
         )
 
     def verdict(self, lift: Lift) -> Verdict:
+        """Return the verdict on `lift`, given the smallest lift that matters to the site."""
         return lift.verdict(self.settings.smallest_lift_percent / 100)
 
     def wait(self, lift: Lift) -> str:
-        """How long it will take to tell. A lift that already looks larger than the least that matters shows sooner."""
+        """Return a phrase for how long a verdict will take. A lift that already looks large needs less time."""
         smallest, seen = self.settings.smallest_lift_percent / 100, lift.relative()
         size = max(smallest, seen.low if lift.has_an_interval else 0)
         if (days := lift.days_to_tell(size)) is None:
             return "nobody has bought yet"
         if days <= 0 and abs(seen.value) < size:
-            # There are buyers enough for that size, but the lift looks smaller, and takes longer to settle.
+            # There are enough buyers for that size, but the observed lift is smaller, so a verdict takes longer.
             size = max(abs(seen.value), smallest - abs(seen.value))
             days = lift.days_to_tell(size) or 1
         if days <= _YEAR:

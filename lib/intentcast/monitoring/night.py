@@ -1,4 +1,4 @@
-"""What a night leaves for later reports: counts alone, so that none has to read its tables again."""
+"""The record that a night stores for later reports. It holds aggregates, so that they need not reread its tables."""
 
 import json
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ Profile = dict[str, dict[int, int]]
 
 
 class Served(BaseModel):
-    """The `visitor` model of one outcome."""
+    """The `visitor` model that scored one outcome on one night, with the histograms that drift is computed from."""
 
     version: int
     model: str
@@ -26,19 +26,22 @@ class Served(BaseModel):
     tested_auc_low: float | None = None
     profile: Profile = {}
     training_profile: Profile = {}
-    """Empty for a version that was registered without one."""
+    """It is empty for a version that was registered without one."""
 
     @staticmethod
     def training_profile_in(bundle: Bundle) -> Profile:
+        """Return the training profile among a model's files, or an empty one."""
         return json.loads(dict(bundle.files).get(_TRAINING_PROFILE, b"{}"))
 
 
 def with_training_profile(bundle: Bundle, profile: Profile) -> Bundle:
-    """The profile travels among the model's files, so a night gets it with the model."""
+    """Return `bundle` with the training profile added to its files, so that it is loaded with the model."""
     return Bundle((*bundle.files, (_TRAINING_PROFILE, json.dumps(profile).encode())))
 
 
 class Night(BaseModel):
+    """One night's arm assignment, suppression lists, segment sizes and serving models."""
+
     split: str = ""
     suppressed: list[str] = []
     sizes: dict[str, Size] = {}
@@ -46,10 +49,11 @@ class Night(BaseModel):
 
 
 def night_file(day: date) -> str:
+    """Return the path of a night's record, relative to the warehouse."""
     return f"{NIGHTS}/{day}.json"
 
 
 def left_alone(nights: Iterable[Night]) -> list[str]:
-    """The segments that were lists to leave alone when last published. The settings may have lost them since."""
+    """Return the segments that were suppression lists when last published, even if no longer in the settings."""
     uses = {name: name in night.suppressed for night in nights for name in night.sizes}
     return sorted(name for name, is_suppressed in uses.items() if is_suppressed)

@@ -12,6 +12,7 @@ from intentcast.storage.transaction import Transaction
 
 
 def stage_night_record(run: Run, transaction: Transaction, scored: ScoredDay, sizes: dict[str, Size]) -> None:
+    """Write the `Night` record of a scored day in `transaction`."""
     night = Night(
         split=split_of(run.site.segments),
         suppressed=[name for name, one in run.site.enabled_segments.items() if one.use == "suppress"],

@@ -13,7 +13,7 @@ from intentcast.schemas import FEATURES, Target
 from intentcast.scoring.score import score
 from intentcast.storage.tables import EXAMPLES
 
-# Only the latest training days are profiled, so that retraining comes to clear a change that lasts.
+# Only the latest training days are profiled, so that after a lasting change, retraining eventually clears the alarm.
 _PROFILED_DAYS = 28
 
 
@@ -24,7 +24,7 @@ def bundle_with_reference(run: Run, model: Model, split: TimeSplit, last_day: da
         return bundle
     days = [day for day in split.labelled if (last_day - day).days >= run.spec.horizon_days][-_PROFILED_DAYS:]
     active = run.read(run.own(EXAMPLES[Target.VISITOR]), days).where(F.col("active"))
-    # The first examples of a young site have a short history, which the nights outgrow. That is no drift.
+    # A new site's first examples have a short history, which later nights outgrow. That must not count as drift.
     active = active.withColumn("history_days", F.lit(float(run.spec.lookback_days)))
     scored = score(active, {"probability": bundle}, ["active", "weight", *FEATURES.names])
     return with_training_profile(bundle, training_profile(scored))

@@ -26,6 +26,8 @@ from intentcast.storage.transaction import Transaction
 
 @dataclass(frozen=True)
 class Erasure:
+    """The person to erase, and where their rows are."""
+
     person: Person
     eraser: Eraser
     rows: dict[Table, dict[date, int]]
@@ -73,7 +75,7 @@ def stage_erasure(run: Run, transaction: Transaction, erasure: Erasure) -> None:
 
 
 def _days_to_search(run: Run, table: Table) -> list[date]:
-    """Of a table that is derived from the events, only the rows that have outlasted `keep_days` need erasing."""
+    """Return the days to search. Tables derived from events are rebuilt, so only their `UNDATED` rows are searched."""
     days = run.warehouse.days_with_rows(table) if table.id_columns or table.origin is Origin.LOGS else []
     return [day for day in days if day == UNDATED or table.origin is not Origin.EVENTS]
 

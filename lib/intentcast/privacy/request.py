@@ -1,4 +1,4 @@
-"""Finds out who is meant by the user ids, visitor ids and e-mail addresses of a request about personal data."""
+"""Resolves the user ids, visitor ids and e-mail addresses of an erasure request to the ids that are stored."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ def resolve_request(run: Run, users: Collection[str], visitors: Collection[str],
 
 
 def _buyers_among(run: Run, visitors: Collection[str]) -> dict[str, str]:
-    """The user of each of these ids that is the person id of a buyer who was never seen on a device."""
+    """Map each of `visitors` that is the person id of a buyer without a device to that buyer's user id."""
     if not (marked := {one for one in visitors if one.startswith(WITHOUT_DEVICE)}):
         return {}
     logged = run.read(EVENTS).select("visitor_id").where(F.col("visitor_id").isin(sorted(marked))).distinct()
@@ -53,12 +53,12 @@ def _stored_ids(run: Run, ids: Collection[str], cleaned: Callable[[Column], Colu
     given = run.spark.createDataFrame(pa.table({"id": list(ids)}))
     found = [row[0] for row in given.select(private_id(cleaned(F.col("id")))).collect()]
     if None in found:
-        raise UserError("One of the ids is empty, or only says that there is none. Give the id that the logs have.")
+        raise UserError("One of the ids is empty, or a placeholder such as null. Give the id that the logs have.")
     return set(found)
 
 
 def _users_at(run: Run, emails: Collection[str]) -> tuple[set[str], set[str], set[str]]:
-    """The users who have ever had these addresses, the addresses that no customer has, and the other addresses.
+    """Return the users who ever had these addresses, the addresses that no customer has, and the other addresses.
 
     An address may have been logged as a user id, so those are returned as such.
     """

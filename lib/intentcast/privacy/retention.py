@@ -1,4 +1,4 @@
-"""Drops the days that are older than `keep_days`, and nothing unless that is set."""
+"""Retention: drops the days that are older than `keep_days`, if that is set."""
 
 import logging
 from datetime import date, timedelta
@@ -32,7 +32,10 @@ log = logging.getLogger(__name__)
 
 
 def drop_old_days(run: Run, day: date) -> None:
-    """Count back from `day`, the night just published, so that a stalled feed or a wrong clock empties nothing."""
+    """Drop the days outside the `keep_days` that end on `day`, the night just published.
+
+    Counting from that night and not from today means that a stalled feed or a wrong clock cannot empty the warehouse.
+    """
     if (keep := run.site.warehouse.keep_days) is None:
         return
     warehouse, manifest = run.warehouse, run.manifest()
@@ -57,7 +60,7 @@ def drop_old_days(run: Run, day: date) -> None:
 
 
 def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
-    """A list that a platform still has stays, however old, or those on it could never be removed."""
+    """Drop old exports, except lists that a platform still holds, whose people could otherwise never be removed."""
     record = run.warehouse.record(files.RECORD, files.Exports)
     needed = [one for one in record.live() if one.people and not one.needed]
     if not (old := [one for one in record.sent if one.day < kept_from and one not in needed]):
@@ -75,7 +78,11 @@ def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
 
 
 def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) -> None:
-    """Those who still come keep their first logins, person, arm, consent and order ids, and do not enter anew."""
+    """Retain the first logins, segment entries, consent and order ids of people who are still active.
+
+    They are stored under `UNDATED`, so that these people keep their person id and arm, and do not enter a segment
+    again.
+    """
     is_old, scored = F.col("day") < kept_from, run.read(VISITOR_SCORES, [day])
     logins = run.read(LOGINS)
     users = logins.where(~is_old).unionByName(logins.join(scored, "visitor_id", "semi")).select("user_id")
@@ -99,7 +106,7 @@ def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) 
 
 
 def _carry_over_attributes(run: Run, transaction: Transaction, kept_from: date) -> None:
-    """Later days hold only what changed, so the values that stood on the first day kept must stay."""
+    """Retain the attribute values in force on the first day kept, because later days store only changes."""
     if max(days := [day for day in run.warehouse.days(ATTRIBUTES) if day < kept_from], default=UNDATED) > UNDATED:
         values = latest_values(run.read(ATTRIBUTES, days))
         transaction.write(ATTRIBUTES, [UNDATED], values.withColumn("day", F.lit(UNDATED)))

@@ -7,10 +7,10 @@ from intentcast.sources.event_types import ORDER, is_from_orders_file
 
 
 def activity(events: DataFrame, purchases: DataFrame) -> DataFrame:
-    """The columns of `events`, and `is_purchase`, which is true for one row of each purchase.
+    """Return the columns of `events` and `is_purchase`, which is true for exactly one row of each purchase.
 
-    A purchase that the site logged has its event already, so its own row has a null `event` and only marks the moment.
-    One that only the orders file has becomes an `order` event. That file's other rows are left out.
+    A logged purchase already has its event, so its extra row has a null `event` and only marks the time. A purchase
+    that only the orders file has becomes an `order` event. That file's other rows are left out.
     """
     marks = purchases.select(
         *("visitor_id", "user_id", "given_session", "page", "day"),

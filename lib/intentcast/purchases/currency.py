@@ -11,7 +11,7 @@ USD = "USD"
 
 
 def exchange_rate(settings: Revenue, currencies: Collection[str], has_dollars: bool) -> tuple[str | None, Column]:
-    """The site's currency, and the factor that converts an event's amounts to it. The factor is null if unknown.
+    """Return the site's currency, and the factor that converts an event's amounts to it. The factor is null if unknown.
 
     `currencies` are all that the orders name. `has_dollars` says whether the log also gives amounts in dollars.
     """
@@ -23,7 +23,7 @@ def exchange_rate(settings: Revenue, currencies: Collection[str], has_dollars: b
 
     currency = settings.currency or USD
     rates = settings.rates | {currency: 1.0}
-    # An amount that names no currency is in the site's own, which only the settings can say.
+    # An amount without a currency is in the site's own, which is known only if the settings name it.
     rate = F.when(own.isNull(), F.lit(settings.currency and 1.0).cast("double"))
     for code, factor in rates.items():
         rate = rate.when(own == code, factor)

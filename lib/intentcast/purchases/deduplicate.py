@@ -1,4 +1,4 @@
-"""Finds each order's first appearance. docs/orders.md states the rules.
+"""Deduplicates orders, keeping the first appearance of each. docs/orders.md states the rules.
 
 An order may appear many times: a receipt is reloaded, or the orders file repeats what the site logged. Each
 appearance is a copy, and a copy may be several rows, one for each item.
@@ -15,12 +15,12 @@ from intentcast.sources.event_types import is_order, is_page_view, is_purchase
 from intentcast.sources.owner import event_owner
 from intentcast.sources.pages import is_among_pages
 
-_MOMENT = timedelta(seconds=10)
-"""The longest between two rows that are lines of one copy."""
+_LINE_ITEM_GAP = timedelta(seconds=10)
+"""The longest gap between two rows that are line items of one copy."""
 
 
 def first_appearances(rows: DataFrame, mapping: EventMapping, gap: timedelta) -> DataFrame:
-    """The columns of `PURCHASES` but `currency`, with `day`, from events that have an exchange `rate`.
+    """Return the columns of `PURCHASES` except `currency`, with `day`, from events that have an exchange `rate`.
 
     `unconverted` marks a purchase that has an amount, but in a currency with no known rate.
     """
@@ -30,7 +30,7 @@ def first_appearances(rows: DataFrame, mapping: EventMapping, gap: timedelta) ->
     def first_with_same(*columns: str, among: Column = copy) -> Column:
         return F.min(among).over(Window.partitionBy("key", *columns))
 
-    # Some shops give one id to two strangers. Their orders differ in both buyer and value.
+    # Some shops give one order id to two unrelated buyers. Their orders differ in both buyer and value.
     original = F.least(
         F.when(F.col("visitor_id").isNotNull(), first_with_same("visitor_id")),
         F.when(F.col("user_id").isNotNull(), first_with_same("user_id")),
@@ -72,14 +72,14 @@ def first_appearances(rows: DataFrame, mapping: EventMapping, gap: timedelta) ->
 
 
 def _lines(rows: DataFrame, mapping: EventMapping, gap: timedelta) -> DataFrame:
-    """The rows that say that something was bought, with their `buyer` and the `key` of their order, if any."""
+    """Return the rows that report a purchase, with their `buyer` and the `key` of their order, if any."""
     lines = rows.where(is_purchase(mapping) & F.coalesce(F.col("value") >= 0, F.lit(True))).withColumns(
         {"buyer": event_owner(), "from_file": is_order(), "key": F.col("order_id")}
     )
     if not mapping.outcome_pages:
         return lines
 
-    # Where a star stands for a number, as in /order-received/701/, the page names the order.
+    # Where `*` matches a number, as in /order-received/701/, the page identifies the order.
     numbered = [page for page in mapping.outcome_pages if "*" in page and not any(map(str.isdigit, page))]
     names_its_order = is_among_pages(F.col("page"), numbered) & F.col("page").rlike(r"\d")
     is_receipt = is_page_view(mapping) & F.col("order_id").isNull()
@@ -97,15 +97,15 @@ def _lines(rows: DataFrame, mapping: EventMapping, gap: timedelta) -> DataFrame:
 
 
 def _copies(lines: DataFrame, gap: timedelta) -> DataFrame:
-    """One row for each copy, with its `amount` as given and its converted `value`. `copy` sorts them by time."""
+    """Return one row per copy, with its original `amount` and converted `value`. `copy` sorts them by time."""
     same_order = ("buyer", "key", "from_file")
     in_order = Window.partitionBy(*same_order).orderBy("time", "item", "value")
     now, line = F.unix_micros("time"), F.struct("item", "value")
     idle = F.make_dt_interval(secs=((now - F.lag(now).over(in_order)) / 1e6).cast("decimal(18, 6)"))
 
-    # Without an id, only the same line again within a visit can be told to be a reload.
+    # Without an order id, a reload can be recognised only as the same line item again within the session gap.
     reloaded = F.col("key").isNull() & (line == F.lag(line).over(in_order)) & (idle <= F.lit(gap))
-    continues = F.coalesce(~F.col("from_file") & ((idle <= F.lit(_MOMENT)) | reloaded), F.lit(False))
+    continues = F.coalesce(~F.col("from_file") & ((idle <= F.lit(_LINE_ITEM_GAP)) | reloaded), F.lit(False))
     so_far = in_order.rowsBetween(Window.unboundedPreceding, Window.currentRow)
 
     copies = (

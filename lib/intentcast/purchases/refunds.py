@@ -11,18 +11,19 @@ _ROUNDING = 1e-6
 
 
 def gives_money_back(mapping: EventMapping) -> Column:
+    """Return whether a row is a refund, or an order with a refunded amount."""
     return F.coalesce(_is_credit(mapping) | (F.col("refunded") > 0), F.lit(False))
 
 
 def _is_credit(mapping: EventMapping) -> Column:
-    """Whether the row itself is a refund, and not an order that says how much of it has been refunded."""
+    """Return whether the row itself is a refund, as opposed to an order with a refunded amount."""
     return is_refund(mapping) | F.coalesce(is_purchase(mapping) & (F.col("value") < 0), F.lit(False))
 
 
 def find_refunds(rows: DataFrame, purchases: DataFrame, mapping: EventMapping, with_unmatched: bool) -> DataFrame:
-    """The columns of `REFUNDS` but `currency`, with `day`, from events that have an exchange `rate`.
+    """Return the columns of `REFUNDS` except `currency`, with `day`, from events that have an exchange `rate`.
 
-    A refund that names no known order is its customer's, and is left out unless `with_unmatched` is set.
+    A refund that matches no known order is attributed to its customer if `with_unmatched`, and is otherwise left out.
     """
     is_credit, from_file = _is_credit(mapping), is_from_orders_file()
     is_whole = is_credit & (F.col("value").isNull() | (from_file & (F.col("event") == ORDER_CANCELLED)))
@@ -43,7 +44,7 @@ def find_refunds(rows: DataFrame, purchases: DataFrame, mapping: EventMapping, w
 
 
 def _with_purchase(claims: DataFrame, purchases: DataFrame) -> DataFrame:
-    """Add the earlier `purchase` of the same id. Where strangers share the id, it is the same buyer's."""
+    """Add the earlier `purchase` with the same order id. If several buyers share the id, prefer the same buyer's."""
     known = purchases.select(
         F.col("order_id").alias("bought_id"),
         F.struct("time", "purchase_id", "visitor_id", "user_id", "value").alias("purchase"),
@@ -58,7 +59,7 @@ def _with_purchase(claims: DataFrame, purchases: DataFrame) -> DataFrame:
 
 
 def _of_purchases(claims: DataFrame) -> DataFrame:
-    """The log and the orders file may both report a refund, so each row is the rise in the highest running total."""
+    """Return each increase in a purchase's refunded total, which is the maximum over the sources that report it."""
     purchase, from_file = F.col("purchase"), F.col("from_file")
     in_order = Window.partitionBy(purchase["purchase_id"]).orderBy(
         "time", "from_file", "is_whole", "credit", "refunded", "buyer", "item"
@@ -77,12 +78,12 @@ def _of_purchases(claims: DataFrame) -> DataFrame:
         F.round(total - F.coalesce(F.lag(total).over(in_order), F.lit(0.0)), 6).alias("value"),
         F.row_number().over(in_order).alias("nth"),
     )
-    # An order without a value is still refunded, once.
+    # An order without a value still gets exactly one refund row.
     return rises.where((F.col("value") > _ROUNDING) | (F.col("value").isNull() & (F.col("nth") == 1))).drop("nth")
 
 
 def _of_customers(claims: DataFrame) -> DataFrame:
-    """A credit note counts once, like an order, however often its id and amount come again."""
+    """Deduplicate the refunds that match no purchase, by buyer, order id (or else time), item and amount."""
     note = F.coalesce("order_id", F.unix_micros("time").cast("string"))
     first = F.min(F.struct("time", "day", "order_id", "visitor_id", "user_id")).alias("first")
     return (

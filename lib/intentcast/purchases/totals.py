@@ -8,6 +8,8 @@ from pyspark.sql import functions as F
 
 
 class DayTotals(BaseModel):
+    """The counts and the checksum of one day of `purchases` and `refunds`."""
+
     purchases: int = 0
     refunds: int = 0
     valued: int = 0
@@ -18,20 +20,23 @@ class DayTotals(BaseModel):
 
     @property
     def lacks_values(self) -> bool:
-        """Whether a sum of this day's values would mislead."""
+        """Whether a sum of this day's values would mislead: some are unconverted, or over half are missing."""
         return self.unconverted > 0 or 2 * self.valued < self.purchases
 
 
 class Totals(BaseModel):
+    """The site's currency, and the totals of each day."""
+
     currency: str | None = None
     days: dict[date, DayTotals] = {}
 
     def days_lacking_values(self) -> list[date]:
+        """Return, in order, the days whose revenue would mislead."""
         return sorted(day for day, totals in self.days.items() if totals.lacks_values)
 
 
 def count_by_day(rows: DataFrame) -> dict[date, DayTotals]:
-    """`rows` are purchases and refunds together, told apart by `is_refund`."""
+    """Return each day's totals. `rows` are purchases and refunds together, distinguished by `is_refund`."""
     bought = ~F.col("is_refund")
     content = F.xxhash64(F.to_json(F.struct(*sorted(rows.columns))), F.unix_micros("time"), F.unix_micros("logged_at"))
     days = rows.groupBy("day").agg(

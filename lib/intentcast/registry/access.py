@@ -19,7 +19,7 @@ def registry_of(run: Run) -> Registry:
 
 
 def open_registry(site: Site, outcome: str | None = None, only_reading: bool = False) -> Registry:
-    """Return the registry of the named outcome. With `only_reading`, a warehouse that cannot be written to will do."""
+    """Return the named outcome's registry. With `only_reading`, the warehouse may be read-only."""
     warehouse = Warehouse.existing(site.warehouse.path)
     store = Store(site.tracking, warehouse.root, only_reading)
     return Registry(store, warehouse.identity.id, outcome_key(site, outcome))

@@ -31,6 +31,7 @@ def new_attributes(version: Version, spec: FeatureSpec) -> list[str]:
 
 
 def recipe_of(version: Version) -> Recipe:
+    """Return the recipe that the version was trained with."""
     return Recipe.model_validate_json(version.tags["recipe"])
 
 
@@ -76,7 +77,7 @@ def register_rule(run: Run, target: Target, rule: Rule, last_day: date | None, b
     """
     registry, champion = registry_of(run), own_champion(registry_of(run), target)
     tags = {"model": RULE if last_day else UNFITTED, "gate": EXEMPT, "question": str(run.spec)}
-    description = "The rule with its fixed coefficients. Its ranks count, and its probabilities do not."
+    description = "The rule with its fixed coefficients. Its ranking is usable, but its probabilities are not."
     if last_day:
         tags["last_day"] = str(last_day)
         description = f"A logistic regression on recency, page views and carts, fitted on the logs up to {last_day}."

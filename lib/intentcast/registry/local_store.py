@@ -1,4 +1,4 @@
-"""The MLflow database inside a warehouse, which has to survive kills, moves and upgrades of MLflow."""
+"""The MLflow database inside a warehouse, which must survive killed processes, moves and upgrades of MLflow."""
 
 import os
 import shutil
@@ -26,6 +26,7 @@ _PATH_COLUMNS = (
 
 
 def local_uri(folder: Path) -> str:
+    """Return the SQLAlchemy URI of the database in `folder`."""
     return URL.create("sqlite", database=str(folder / DATABASE)).render_as_string()
 
 
@@ -41,14 +42,14 @@ def open_local_store(folder: Path, artifacts: Path) -> None:
 
 
 def copy_database(source: Path, target: Path) -> None:
-    """A consistent copy, even while another process writes."""
+    """Make a consistent copy of a SQLite database, even while another process writes to it."""
     with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
         original.backup(copy)
 
 
 @cache
 def _revisions() -> list[str]:
-    """Those that the installed MLflow knows, the newest first."""
+    """Return the schema revisions that the installed MLflow knows, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(_get_alembic_config("")).walk_revisions()]
 
 
@@ -63,7 +64,7 @@ def _is_current(path: Path) -> bool:
 
 
 def _replace_with_current(path: Path) -> None:
-    """MLflow creates and migrates a database in many steps, and cannot resume them after a kill. So it gets a draft."""
+    """Create or migrate the database in a temporary copy, because MLflow cannot resume an interrupted migration."""
     draft = path.with_name(f".{DATABASE}.draft")
     for left_over in path.parent.glob(f"{draft.name}*"):
         left_over.unlink()

@@ -23,7 +23,7 @@ def promote_if_due(run: Run, version: Version, challenged: Version) -> str:
     if version.gate != PASSED:
         return f"The gate refused version {version.number}. {version.tags['gate_reasons']} {stays}."
 
-    # A tested fit has seen fewer days than its training run. That counts only against a fresher fit of its own recipe.
+    # A tested fit has seen fewer days than its training run. That counts only against a newer fit of the same recipe.
     is_fresher = champion.last_day > version.last_day and has_recipe(champion, run.spec, recipe_of(version))
     if is_fresher or champion.tested_until > version.tested_until:
         return f"Version {version.number} passed the gate. {stays}, since it has seen later days."
@@ -62,7 +62,7 @@ def find_version(registry: Registry, target: Target, number: int | None) -> Vers
             f"Version {number or max(versions)} of the {target} model was not registered by Intentcast, which can "
             "score only with its own models.\nChoose another, or make one with `intentcast train`."
         )
-    # A night that no model may score registers the unfitted rule for itself, and nobody means that by "the newest".
+    # A night that no model may score registers the unfitted rule. It is not "the newest" unless it is champion.
     meant = [one.number for one in own.values() if one.model != UNFITTED or registry.is_champion(one)]
     return own[number or max(meant or own)]
 
@@ -79,7 +79,7 @@ def check_decision(spec: FeatureSpec, version: Version, why: str) -> None:
 
 
 def decider(by: str | None) -> str:
-    """Return the given name, or else the account's."""
+    """Return the name to record with a decision: `by`, or else the operating system's user name."""
     try:
         return by or getpass.getuser()
     except (KeyError, OSError) as error:

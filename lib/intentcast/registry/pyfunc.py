@@ -38,7 +38,7 @@ def save_pyfunc(bundle: Bundle, folder: Path) -> None:
     """Write `bundle` to `folder` as an MLflow model, with its signature, its requirements and this package."""
     with TemporaryDirectory() as scratch:
         bundle.write(Path(scratch, "bundle"))
-        # The code goes with the model. As a requirement, its name would be looked up on a public index.
+        # The package is copied into the model. As a requirement, its name would be looked up on a public index.
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=__name__,

@@ -23,13 +23,15 @@ PASSED, REFUSED, LEAKS, EXEMPT = "passed", "refused", "leaks", "exempt"
 """The values of a version's `gate` tag. The rule is exempt."""
 
 CARD, COMPARISON = "model_card.html", "comparison.json"
-"""Files in the run of every version but the rule's."""
+"""The names of files in the MLflow run of every version except the rule's."""
 
 _HISTORY = "history."
 
 
 @dataclass(frozen=True)
 class Version:
+    """One registered version of a model, with its MLflow tags."""
+
     target: Target
     number: int
     tags: Mapping[str, str]
@@ -54,17 +56,17 @@ class Version:
 
     @property
     def auc(self) -> float | None:
-        """In its test. The tag has the interval after it."""
+        """The test AUC, if any. The tag holds the value followed by its interval."""
         return float(self.tags["auc"].split()[0]) if "auc" in self.tags else None
 
     @property
     def auc_low(self) -> float | None:
-        """The low end of that interval."""
+        """The lower bound of the test AUC's interval, if any."""
         return float(self.tags["auc"].split()[1].lstrip("(")) if "(" in self.tags.get("auc", "") else None
 
     @property
     def tested_until(self) -> date:
-        """The last day of logs that its training run read. It is later than `last_day` where the tested fit serves."""
+        """The last day of logs that its training run read. It is after `last_day` if the tested fit serves."""
         return date.fromisoformat(self.tags["tested_until"]) if "tested_until" in self.tags else self.last_day
 
     @property
@@ -85,15 +87,18 @@ class Decision(BaseModel):
 
 
 class Registry:
+    """One outcome's registered models: their versions, champions and promotion history."""
+
     def __init__(self, store: Store, warehouse_id: str, outcome: str = "") -> None:
         self.store, self._client, self._warehouse_id, self._outcome = store, store.client, warehouse_id, outcome
 
     @property
     def option(self) -> str:
-        """The option that names a further outcome in a suggested command."""
+        """The `--outcome` option for a suggested command. It is empty for the main outcome."""
         return self._outcome and f" --outcome {self._outcome}"
 
     def name(self, target: Target) -> str:
+        """Return the name of the target's registered model in MLflow."""
         return "-".join(filter(None, (self.store.name, self._outcome, target)))
 
     def _registered(self, target: Target) -> RegisteredModel | None:
@@ -120,15 +125,18 @@ class Registry:
         return champion is not None and champion.number == version.number
 
     def versions(self, target: Target) -> list[Version]:
+        """Return all versions of the target's model, oldest first."""
         with self.store.reaching():
             found = self._client.search_model_versions(f"name = '{self.name(target)}'")
         return sorted((_version(target, version) for version in found), key=lambda version: version.number)
 
     def history(self, target: Target) -> list[Decision]:
+        """Return the target's promotions and rollbacks, oldest first."""
         tags = registered.tags if (registered := self._registered(target)) else {}
         return [Decision.model_validate_json(tags[key]) for key in sorted(tags) if key.startswith(_HISTORY)]
 
     def bundle(self, version: Version) -> Bundle:
+        """Download and return the version's model files."""
         with TemporaryDirectory() as folder, self.store.reaching():
             place = self._client.get_model_version_download_uri(self.name(version.target), str(version.number))
             return Bundle.read(
@@ -136,7 +144,7 @@ class Registry:
             )
 
     def file(self, version: Version, name: str) -> str:
-        """A text that was logged with the version's run."""
+        """Return the text of a file that was logged with the version's run."""
         with TemporaryDirectory() as folder, self.store.reaching():
             path = download_artifacts(
                 run_id=version.run_id, artifact_path=name, dst_path=folder, tracking_uri=self.store.uri
@@ -144,7 +152,7 @@ class Registry:
             return Path(path).read_text(encoding="utf-8")
 
     def register(self, target: Target, bundle: Bundle, logged: TrackedRun, describe: Callable[[str], str]) -> Version:
-        """`describe` is given the address of the run's files in MLflow's pages."""
+        """Log the run, and return `bundle` as a new version. `describe` turns the artifacts' URL into a description."""
         name, is_new = self.name(target), self._registered(target) is None
         run = self.store.log(logged, with_onnx(bundle))
         description = describe(f"#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts")
@@ -158,16 +166,18 @@ class Registry:
             )
 
     def promote(self, version: Version, by: str, why: str) -> None:
+        """Make `version` the champion, and record who decided it and why."""
         self._move_champion(version, "promoted", by, why)
 
     def roll_back(self, to: Version, by: str, why: str) -> None:
+        """Make `to` the champion again, and record who rolled back and why."""
         self._move_champion(to, "rolled_back", by, why)
 
     def _move_champion(self, version: Version, action: Literal["promoted", "rolled_back"], by: str, why: str) -> None:
         if version.gate == LEAKS:
             raise UserError(
                 f"Version {version.number} cannot be promoted. {version.tags['gate_reasons']}\n"
-                "Take that out of the model's reach, or list it as fair under [gate], and train again."
+                "Remove that from the model's inputs, or list it as fair under [gate], and train again."
             )
         name, before = self.name(version.target), self.champion(version.target)
         instant = datetime.now(UTC)
@@ -177,13 +187,13 @@ class Registry:
         )
         marked = before if action == "rolled_back" and before else version
         with self.store.reaching():
-            # The count keeps the order whatever the clocks say. The rest keeps two decisions made at once apart.
+            # The counter orders decisions whatever the clocks say. The rest keeps concurrent decisions' keys distinct.
             count = len(self.history(version.target))
             key = f"{_HISTORY}{count + 1:05}.{instant:%Y%m%dT%H%M%S%f}.{secrets.token_hex(4)}"
             self._client.set_registered_model_tag(name, key, decision.model_dump_json())
             for suffix, value in (("by", by), ("at", now.isoformat()), ("why", why)):
                 self._client.set_model_version_tag(name, str(marked.number), f"{action}_{suffix}", value)
-            # Of two decisions made at once, the later in the record stands, whichever of them moves the alias last.
+            # Of two concurrent decisions, the later one in the history wins, whichever of them moves the alias last.
             moved_to = None
             while (latest := self.history(version.target)[-1].after) != moved_to:
                 self._client.set_registered_model_alias(name, CHAMPION, str(latest))

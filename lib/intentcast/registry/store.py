@@ -44,12 +44,15 @@ def _uri(settings: Tracking) -> str:
 
 
 def is_local(settings: Tracking) -> bool:
+    """Return whether the site uses the MLflow database inside its warehouse."""
     return _uri(settings) == LOCAL
 
 
 class Store:
+    """A connection to MLflow: the database inside the warehouse, or the configured URI."""
+
     def __init__(self, settings: Tracking, root: Path, only_reading: bool = False) -> None:
-        """With `only_reading`, a warehouse that cannot be written to will do."""
+        """Connect. With `only_reading`, the warehouse at `root` may be read-only."""
         self.name, self._is_local = settings.name, is_local(settings)
         self.uri = local_uri(root) if self._is_local else _uri(settings)
         # A server has its own place for artifacts. A bare database would put them in the current folder.
@@ -67,7 +70,7 @@ class Store:
         except (OSError, sqlite3.OperationalError):
             if not only_reading:
                 raise
-            # The database has to be migrated or has moved, and that can be done to a copy.
+            # The database needs migrating or has moved, but cannot be written to, so a temporary copy is used.
             self._scratch = TemporaryDirectory()
             folder = Path(self._scratch.name)
             if (root / DATABASE).exists():
@@ -76,6 +79,7 @@ class Store:
             self.uri = local_uri(folder)
 
     def log(self, logged: TrackedRun, model: Bundle | None = None, parent: str | None = None) -> RunInfo:
+        """Log a run with its children and any model, and return its `RunInfo`."""
         client, now = self.client, int(time.time() * 1000)
         with self.reaching():
             tags = logged.tags | ({"mlflow.parentRunId": parent} if parent else {})
@@ -104,7 +108,7 @@ class Store:
     def _experiment(self) -> str:
         found = self.client.get_experiment_by_name(self.name)
         if found is None:
-            # Without the tag, MLflow's pages take the experiment for a chatbot's.
+            # Without this tag, the MLflow UI treats the experiment as a generative AI one.
             kind = {"mlflow.experimentKind": "custom_model_development"}
             return self.client.create_experiment(self.name, self._artifacts, kind)
         # A deleted experiment keeps its name and takes no runs. It also holds the files of every version.
@@ -114,17 +118,17 @@ class Store:
 
     @contextmanager
     def reaching(self, largest_file: int = 0) -> Iterator[None]:
-        """Give up soon on a store that does not answer, and say what went wrong with it."""
+        """Apply short timeouts to the MLflow calls inside, and convert their errors into a `UserError`."""
         try:
             with short_timeouts(largest_file):
                 yield
         except (MlflowException, SQLAlchemyError, sqlite3.Error, ImportError, OSError) as error:
-            # A full disk is no fault of MLflow's.
+            # A full disk is not an MLflow error, and is reported elsewhere.
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            raise UserError(self._worded(error)) from error
+            raise UserError(self._error_message(error)) from error
 
-    def _worded(self, error: Exception) -> str:
+    def _error_message(self, error: Exception) -> str:
         text = " ".join(str(error).split())
         said = f"MLflow at {self.uri} says: {text[:300]}"
         if "out-of-date database schema" in text:

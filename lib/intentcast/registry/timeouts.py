@@ -1,4 +1,4 @@
-"""How long to wait for an MLflow server. Its client's own defaults wait for up to 20 minutes, in silence."""
+"""Timeouts for an MLflow server. The client's own defaults wait for up to 20 minutes without a message."""
 
 import os
 from collections.abc import Iterator
@@ -15,9 +15,9 @@ _DATABASES = ("postgresql", "mysql", "mssql")
 
 @contextmanager
 def short_timeouts(largest_file: int = 0) -> Iterator[None]:
-    """Limit the requests made inside, unless the user has set these variables. MLflow reads them for each request.
+    """Limit MLflow's requests through its environment variables, except those that the user has set.
 
-    The timeout is of silence, so a transfer may take any time while bytes flow.
+    MLflow reads them for each request. The timeout is on inactivity, so a transfer may take any time while bytes flow.
     """
     limits = {
         "MLFLOW_HTTP_REQUEST_TIMEOUT": _SILENT_SECONDS + largest_file // _SLOWEST_BYTES_A_SECOND,

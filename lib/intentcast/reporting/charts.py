@@ -22,6 +22,8 @@ _PERCENT = FuncFormatter(lambda value, _: f"{100 * value:.3g}%")
 
 @dataclass
 class Chart:
+    """A chart's title, and its SVG as a data URI."""
+
     title: str
     source: str = ""
 
@@ -38,7 +40,7 @@ def _drawing(chart: Chart, x: str, y: str = "", size: tuple[float, float] = (3.6
             "grid.color": "#e6e9ee",
             "font.size": 9,
             "legend.frameon": False,
-            # A page called $5-$10 is not a formula.
+            # Without this, Matplotlib would render a page name such as $5-$10 as a formula.
             "text.parse_math": False,
         }
     ):
@@ -64,7 +66,7 @@ def _tall(rows: int, names: Sequence[str]) -> tuple[float, float]:
 
 
 def curves(title: str, lines: Mapping[str, tuple[ArrayLike, ArrayLike]], x: str, y: str) -> Chart:
-    """Shares against shares, with the diagonal of chance."""
+    """Return a line chart of shares against shares, such as ROC curves, with the diagonal of a random ranking."""
     many = len(lines) > 4
     with _drawing(chart := Chart(title), x, y, (5.4, 4.6) if many else (3.6, 3.4)) as axes:
         for name, points in lines.items():
@@ -77,6 +79,7 @@ def curves(title: str, lines: Mapping[str, tuple[ArrayLike, ArrayLike]], x: str,
 
 
 def reliability(lines: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Chart:
+    """Return a calibration plot on log axes. Each line is a pair of predicted and actual rates."""
     with _drawing(chart := Chart("Calibration"), "Predicted to buy", "Bought") as axes:
         for name, (predicted, actual) in lines.items():
             axes.plot(predicted.clip(1e-5), actual.clip(1e-5), marker="o", markersize=3, label=name)
@@ -92,6 +95,7 @@ def reliability(lines: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Chart:
 
 
 def bars(title: str, values: Mapping[str, float], x: str, percent: bool = False) -> Chart:
+    """Return a horizontal bar chart, with negative values in a second colour."""
     with _drawing(chart := Chart(title), x, size=_tall(len(values), list(values))) as axes:
         axes.barh(
             _rows(axes, list(values)),
@@ -106,7 +110,7 @@ def bars(title: str, values: Mapping[str, float], x: str, percent: bool = False)
 def intervals(
     title: str, estimates: Mapping[str, Sequence[float]], x: str, mark: float | None = None, percent: bool = False
 ) -> Chart:
-    """Each estimate is a value, its low and its high."""
+    """Return a chart of estimates, each given as (value, low, high), with a vertical line at `mark`."""
     with _drawing(chart := Chart(title), x, size=_tall(len(estimates), list(estimates))) as axes:
         places = _rows(axes, list(estimates))
         value, low, high = np.array(list(estimates.values()), float).reshape(-1, 3).T
@@ -120,7 +124,7 @@ def intervals(
 
 
 def fan(title: str, ticks: Sequence[str], lines: np.ndarray, x: str) -> Chart:
-    """One faint line of probabilities for each row of `lines`, and their median."""
+    """Return a chart with one faint line of probabilities for each row of `lines`, and their median."""
     with _drawing(chart := Chart(title), x, "Score") as axes:
         axes.plot(lines.T, "-", color=_COLOURS[0], alpha=0.25, linewidth=0.8)
         axes.plot(np.median(lines, axis=0), "-", color=_COLOURS[1], linewidth=2, label="median")
@@ -133,7 +137,7 @@ def fan(title: str, ticks: Sequence[str], lines: np.ndarray, x: str) -> Chart:
 
 
 def gains(title: str, everyone: ArrayLike, buyers: ArrayLike, label: str) -> Chart:
-    """For readers who have not met one: the top tenth is marked, and the diagonal is named."""
+    """Return a cumulative gains chart for non-specialists: the top tenth is marked, and the diagonal is labelled."""
     tenth = float(np.interp(0.1, np.asarray(everyone), np.asarray(buyers)))
     with _drawing(chart := Chart(title), "Visitors, likeliest first", "Share of the buyers", (4.0, 3.2)) as axes:
         axes.plot(everyone, buyers, label=label, linewidth=2)
@@ -147,7 +151,7 @@ def gains(title: str, everyone: ArrayLike, buyers: ArrayLike, label: str) -> Cha
 
 
 def by_day(title: str, lines: Mapping[str, Mapping[date, float]], y: str) -> Chart:
-    """From zero. A day that is missing shows as a gap."""
+    """Return a daily line chart whose axis starts at zero. A missing day shows as a gap."""
     first, last = (end(day for line in lines.values() for day in line) for end in (min, max))
     days = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
     legend_rows = -(-len(lines) // 2) if len(lines) > 1 else 0

@@ -1,4 +1,4 @@
-"""All that a reviewer gets with a version: its tags, its description, its run and its model card."""
+"""Builds what a reviewer sees of a version: its tags, its description, its MLflow run and its model card."""
 
 import json
 import re
@@ -18,6 +18,7 @@ from intentcast.training.second_fit import SECOND, TESTED
 
 
 def logged_run(evidence: Evidence) -> TrackedRun:
+    """Return the MLflow run for a trained version: its tags, parameters, metrics and model card."""
     split, final, recipe = evidence.split, evidence.final, evidence.final.prepared.recipe
     header, rows = summary.table(evidence.slices)
     fits = {"judged": evidence.tested, "serving": final}
@@ -56,7 +57,7 @@ def logged_run(evidence: Evidence) -> TrackedRun:
 
 
 def description(evidence: Evidence, files: str) -> str:
-    """Markdown for the version's page."""
+    """Return the Markdown for the version's page in MLflow. `files` is the URL of its run's artifacts."""
 
     def plain(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|!#&@:\n]", lambda found: f"&#{ord(found[0])};", text)
@@ -83,13 +84,13 @@ def _data(evidence: Evidence) -> list[tuple[str, str]]:
 
 
 def curve_charts(models: dict[str, Metrics]) -> list[charts.Chart]:
-    """ROC and gains."""
+    """Return the ROC chart and the cumulative gains chart of these models."""
     curves = {name: figures.curves() for name, figures in models.items()}
     return [
         charts.curves(
             "ROC",
             {n: (c["others"], c["buyers"]) for n, c in curves.items()},
-            "Share of the others called",
+            "Share of non-buyers selected",
             "Share of buyers found",
         ),
         charts.curves(
@@ -102,6 +103,7 @@ def curve_charts(models: dict[str, Metrics]) -> list[charts.Chart]:
 
 
 def model_card(evidence: Evidence) -> Page:
+    """Return a version's model card: its test results, feature importance, data and recipe."""
     split, recipe, final = evidence.split, evidence.final.prepared.recipe, evidence.final.model
     main = {name: evidence.slices[name] for name in main_slices(split.target) if name in evidence.slices}
     others = {name: part for name, part in evidence.slices.items() if name not in main}
@@ -135,13 +137,13 @@ def model_card(evidence: Evidence) -> Page:
             *(figures_on(name) for name in (EVERYONE, ACTIVE) if name in main and main[name].buyers),
             Section(
                 "By device, source and visit",
-                "A slice with under 100 buyers is too small to tell a lead.",
+                "A slice with under 100 buyers is too small to show which model is better.",
                 TextTable(*summary.table(others)),
             ),
             Section(
                 "What drives it",
-                "The AUC lost when one factor is dealt out at random among a sample of test examples. "
-                "Factors that carry the same news share the credit.",
+                "Permutation importance: the AUC lost when one factor is shuffled in a sample of test examples. "
+                "Correlated factors share their importance.",
                 charts=[charts.bars("AUC lost without each factor", importances, "AUC lost")] if importances else [],
             ),
             Section("Days and counts", "Buyers are distinct people.", TextTable(("", ""), _data(evidence))),

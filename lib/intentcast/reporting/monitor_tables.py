@@ -1,4 +1,4 @@
-"""Findings as `monitor` gives them: tables for the terminal, and metrics for MLflow."""
+"""Formats findings for `monitor`: tables for the terminal, and metrics for MLflow."""
 
 import math
 
@@ -12,13 +12,15 @@ from intentcast.reporting.page import TextTable
 
 
 def percent(share: float) -> str:
-    """Two digits that matter, however small the share."""
+    """Format a share as a percentage with at least two significant digits. NaN and infinity give ""."""
     if not math.isfinite(share):
         return ""
     return f"{share:.{max(0, 1 - math.floor(math.log10(100 * share))) if share > 0 else 0}%}"
 
 
 def accuracy_table(findings: Findings) -> TextTable:
+    """Return live accuracy for each night, for all nights together, and for the control arm."""
+
     def row(name: str, one: Accuracy) -> list[str]:
         ratio = one.predicted_over_actual
         figures = [f"{one.auc:.3f}", f"{ratio:.2f}" if ratio else "", f"{one.ranks.top_tenth:.0%}"]
@@ -35,6 +37,8 @@ def accuracy_table(findings: Findings) -> TextTable:
 
 
 def conversion_table(findings: Findings) -> TextTable:
+    """Return each segment's buyers by arm, with its lift and verdict."""
+
     def bought(arm: Arm) -> str:
         return f"{arm.buyers:,} of {arm.people:,}" + (f" ({percent(arm.rate().value)})" if arm.people else "")
 
@@ -58,6 +62,8 @@ def conversion_table(findings: Findings) -> TextTable:
 
 
 def revenue_table(findings: Findings) -> TextTable:
+    """Return each segment's revenue by arm and the difference, for the segments that have revenue."""
+
     def row(name: str, lift: Lift) -> list[str]:
         arms = [f"{arm.revenue:,.0f} ({arm.revenue_a_person:,.2f})" for arm in (lift.target, lift.control)]
         differences = [f"{lift.revenue:+,.2f}", f"{extra(lift.revenue, lift):+,.0f}"]
@@ -70,21 +76,23 @@ def revenue_table(findings: Findings) -> TextTable:
 
 
 def has_revenue(lift: Lift) -> bool:
+    """Return whether the revenue difference has an interval that can be shown."""
     return lift.revenue.high > lift.revenue.low
 
 
 def lacks_values(lift: Lift) -> bool:
-    """Whether revenue is withheld for purchases without a value. An outcome such as a sign-up has none to withhold."""
+    """Return whether purchases without a value hide the revenue. It is false if there is no revenue at all."""
     arms = (lift.target, lift.control)
     return any(arm.unvalued for arm in arms) and any(arm.revenue for arm in arms)
 
 
 def extra(each: Estimate, lift: Lift) -> Estimate:
-    """A difference for each person, over all who were targeted."""
+    """Scale a difference per person to the whole target arm."""
     return Estimate(*(value * lift.target.people for value in each))
 
 
 def metrics(findings: Findings) -> dict[str, float]:
+    """Return the findings as MLflow metrics by name."""
     estimates: dict[str, Estimate] = {}
     counts = {"alarms": float(len(findings.alarms()))}
     counts |= {f"drift/{name.replace(' ', '_')}": index for name, index in findings.drift.items()}
@@ -96,7 +104,7 @@ def metrics(findings: Findings) -> dict[str, float]:
             if ratio := one.predicted_over_actual:
                 estimates[f"{name}/predicted_over_actual"] = ratio
             counts |= {f"{name}/scores": one.part.examples, f"{name}/buyers": one.part.buyers}
-        # Where the unfitted rule scored some of the nights, this is of the others.
+        # If the unfitted rule scored some of the nights, this ratio covers only the others.
         if findings.live_accuracy.fitted and (ratio := findings.live_accuracy.fitted.predicted_over_actual):
             estimates["live/predicted_over_actual"] = ratio
     for segment, lift in findings.lifts.items():

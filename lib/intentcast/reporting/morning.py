@@ -27,7 +27,7 @@ from intentcast.storage.manifest import DayCounts
 
 REPORTS = "reports"
 CHARTED_NIGHTS = 28
-# The title and tone for a campaign, and for a list to leave alone.
+# Each verdict's title and tone: first for a campaign, then for a suppression list.
 _VERDICTS = {
     Verdict.RAISES: (("It works: more of them buy", "good"), ("More buy when left alone", "good")),
     Verdict.LOWERS: (("It backfires: fewer of them buy", "bad"), ("Leaving them alone loses buyers", "bad")),
@@ -38,6 +38,8 @@ _VERDICTS = {
 
 @dataclass(frozen=True)
 class Card:
+    """One box of the report."""
+
     title: str
     lines: Sequence[str] = ()
     tone: str = ""
@@ -49,6 +51,8 @@ class Card:
 
 @dataclass(frozen=True)
 class Morning:
+    """The data of one morning report. Its methods give the sections that morning.html renders."""
+
     site: Site
     day: date
     nights: Mapping[date, Night]
@@ -80,6 +84,7 @@ class Morning:
         return f"{title} ({outcome})" if self.site.outcomes else title
 
     def today(self) -> Iterator[Card]:
+        """Yield any urgent warnings, and then one card of advice for each segment."""
         if self.health.stops:
             yield Card("Take care: yesterday's logs look incomplete", self.health.stops, "bad")
         for outcome, findings in self.findings.items():
@@ -110,6 +115,8 @@ class Morning:
         return text
 
     def uploads(self) -> Iterator[Card]:
+        """Yield one card for each destination that files were exported to."""
+
         def line(one: Sent) -> str:
             listed = _people(one.people) + (f", of the {one.needed:,} needed, so no file" if one.needed else "")
             left = ", ".join(f"{count:,} {why}" for why, count in one.left_out.items())
@@ -121,14 +128,16 @@ class Morning:
             yield Card(_sentence(DESTINATIONS[name].title), [line(one) for one in own], label=str(own[0].path().parent))
 
     def size_rows(self) -> Iterator[list[str]]:
+        """Yield each segment's name, size, change since the night before, and number of new members."""
         before = self.nights.get(self.day - timedelta(days=1), Night()).sizes
         for name, size in self.sizes.items():
             change = [f"{size.people - before[name].people:+,}", f"{size.new:,}"] if name in before else ["", "all"]
             yield [name, f"{size.people:,}", *change]
 
     def size_chart(self) -> Chart:
+        """Return a chart of the target segments' sizes by night, or else a bar chart of this night's sizes."""
         recent = {day: night.sizes for day, night in self.nights.items() if (self.day - day).days < CHARTED_NIGHTS}
-        # The lists to leave alone are several times larger, and would flatten the others.
+        # Suppression lists are several times larger, and would flatten the other lines.
         shown = [name for name, one in self.site.enabled_segments.items() if one.use == "target"]
         if len(recent) < 2 or not shown:
             return charts.bars("People in each segment", {name: size.people for name, size in self.sizes.items()}, "")
@@ -136,6 +145,7 @@ class Morning:
         return charts.by_day("The segments to target, night by night", lines, "People")
 
     def who(self) -> Iterator[Card]:
+        """Yield one card for each segment that describes its members."""
         for name, segment in self.site.enabled_segments.items():
             size = self.sizes[name]
             less = f" Left out: anyone in {' or '.join(segment.exclude)}." if segment.exclude else ""
@@ -150,6 +160,7 @@ class Morning:
             yield Card(name, lines, shares={kind: n / size.people for kind, n in list(size.kinds.items())[:5]})
 
     def gains(self) -> Iterator[Card]:
+        """Yield one card for each outcome on the share of buyers in the top tenth, measured or else forecast."""
         horizon = self.site.features.horizon_days
         for outcome, findings in self.findings.items():
             pooled = findings.live_accuracy and findings.live_accuracy.pooled
@@ -174,11 +185,12 @@ class Morning:
             yield Card(self._of(outcome, title), [text], chart=chart)
 
     def lifts(self) -> Iterator[Card]:
+        """Yield one card for each segment whose lift can be measured."""
         suppressed = left_alone(self.nights.values())
         for outcome, findings in self.findings.items():
             for name, lift in findings.lifts.items():
                 verdict, is_suppressed = findings.verdict(lift), name in suppressed
-                # Campaigns and lists to leave alone pull opposite ways, so their sum tells a marketer nothing.
+                # Campaigns and suppression lists have opposite effects, so their pooled lift tells a marketer nothing.
                 if name == ALL_SEGMENTS or verdict is Verdict.ONE_ARM:
                     continue
                 title, tone = _VERDICTS[verdict][is_suppressed]
@@ -190,12 +202,14 @@ class Morning:
                 yield Card(title, lines, tone, self._of(outcome, name) if name == ALL_TARGETED else name)
 
     def why_no_lift(self) -> str:
+        """Return the explanation to show when there are no lift cards."""
         findings = self.findings[self.site.outcome.name]
         if findings.lifts:
             return "No segment has both people to target and people held back, so there is nothing to compare yet."
         return findings.why_no_lift()
 
     def checks(self) -> Iterator[Card]:
+        """Yield one card on the health of the logs, and one on each outcome's model."""
         counts, health = self.feed.get(self.day, DayCounts()), self.health
         usual = f", where {health.usual_events:,.0f} are usual" if health.usual_events else ""
         rejected = sum(counts.rejected.values())
@@ -238,6 +252,7 @@ class Morning:
 
     @property
     def notes(self) -> list[str]:
+        """The run's warnings, without those that the feed check's card already shows."""
         return [text for text in self.warnings if text not in self.health.warnings]
 
 

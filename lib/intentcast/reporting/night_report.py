@@ -18,7 +18,7 @@ from intentcast.storage.transaction import Transaction
 def stage_report(
     run: Run, transaction: Transaction, store: FeatureStore, day: date, sent: Sequence[Sent], warnings: Sequence[str]
 ) -> Path:
-    """Returns its path in the warehouse."""
+    """Write the report for `day` in `transaction`, and return its path relative to the warehouse."""
     manifest, nights, path = run.manifest(), read_nights(run, day), Path(REPORTS, f"{day}.html")
     with run.stage(f"Writing the report for {day}"):
         feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=CHARTED_NIGHTS)}

@@ -29,6 +29,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
+    """A report page. `finding` is its headline conclusion, and `alarm` marks that as bad news."""
+
     title: str
     finding: str
     sections: Sequence[Section]
@@ -38,5 +40,5 @@ class Page:
         return TEMPLATES.get_template("page.html").render(page=self)
 
     def _repr_html_(self) -> str:
-        """In a notebook. A frame keeps the page's style from spilling into it."""
+        """Return the page for a notebook, in an iframe so that its CSS does not affect the notebook."""
         return f'<iframe sandbox srcdoc="{escape(self.html())}" style="width:100%;height:48rem;border:0"></iframe>'

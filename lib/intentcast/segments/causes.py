@@ -1,4 +1,4 @@
-"""Why a segment is empty, in the words of its settings."""
+"""Explains why a segment is empty, by naming the settings that caused it."""
 
 from collections.abc import Collection
 
@@ -11,7 +11,7 @@ from intentcast.segments.members import Chosen
 
 
 def why_empty(chosen: Chosen, names: Collection[str]) -> dict[str, str]:
-    """For each of these empty segments, a sentence that names the setting which emptied it."""
+    """Return for each of these empty segments, a sentence that names the setting which emptied it."""
     if not names:
         return {}
     met = chosen.people.agg(
@@ -32,6 +32,6 @@ def why_empty(chosen: Chosen, names: Collection[str]) -> dict[str, str]:
 
 
 def never_seen(events: DataFrame, names: Collection[str]) -> list[str]:
-    """Those of the event names that no row has."""
+    """Return those of the event `names` that no row has."""
     seen = events.where(F.col("event").isin(*names)).select("event").distinct().collect() if names else []
     return sorted(set(names) - {row.event for row in seen})

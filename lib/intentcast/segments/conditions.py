@@ -1,4 +1,4 @@
-"""Whether each person meets each segment's conditions. A value from the settings is only ever a constant in a query."""
+"""Evaluates each segment's conditions for each person. Values from the settings enter queries only as literals."""
 
 import operator
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ from intentcast.spark import value_in
 
 @dataclass(frozen=True)
 class Known:
-    """All that conditions can ask about on one day. What is by outcome is under the outcome's name."""
+    """The data that conditions are evaluated on for one day. The mappings are keyed by outcome name."""
 
     day: date
     people: DataFrame
@@ -30,19 +30,21 @@ class Known:
     sessions: Mapping[str, DataFrame]
     purchases: Mapping[str, DataFrame]
     events: DataFrame
-    """Of the look-back."""
+    """The events of the look-back."""
     listed: DataFrame
     """Earlier nights of `segments`."""
 
 
 def with_conditions(known: Known, segments: Mapping[str, Segment], overall: Capped) -> DataFrame:
-    """The people, with `meets_<segment>`, `rested_<segment>` under its cap, and `close_<segment>`, their session.
+    """Return the people with four columns for each segment.
 
-    `met_<segment>` has a bit for each of the segment's `condition_keys`, which is set if they meet that one.
+    `meets_<segment>` says whether they meet all its conditions, and `rested_<segment>` whether they are under its
+    frequency caps. `close_<segment>` is the id of their high-intent session. `met_<segment>` is a bitmask with one bit
+    for each of its `condition_keys` that they meet.
     """
     signals = list(_signals(known, segments))
     if overall.max_times or any(segment.max_times for segment in segments.values()):
-        # Both arms count, or control would stay in segments that the targeted have left, and not compare.
+        # Caps apply to both arms. Otherwise control would stay in segments that target has left, and bias the lift.
         owner = F.coalesce("visitor_id", "person_id").alias("owner")
         signals.append(known.listed.select(owner, F.struct("segment", "day").alias("listed")))
     rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), signals)
@@ -55,13 +57,13 @@ def with_conditions(known: Known, segments: Mapping[str, Segment], overall: Capp
     for name, segment in segments.items():
         tests = list(_conditions(name, segment, known.day).values())
         bits = (F.when(test, 2**place).otherwise(0) for place, test in enumerate(tests))
-        # Buyers who have not visited are here for the segments that ask who bought, and for no other.
+        # Buyers who have not visited are eligible only for segments with `bought_within_days`.
         eligible = F.col("seen_on").isNotNull() | F.lit(bool(segment.bought_within_days))
         columns[f"met_{name}"] = F.when(eligible, sum(bits, F.lit(0))).otherwise(0)
         columns[f"meets_{name}"] = eligible & F.coalesce(reduce(operator.and_, tests, F.lit(True)), F.lit(False))
-        columns[f"rested_{name}"] = _is_rested(segment, [name], known.day)
+        columns[f"rested_{name}"] = _is_under_cap(segment, [name], known.day)
         if name in campaigns:
-            columns[f"rested_{name}"] &= _is_rested(overall, campaigns, known.day)
+            columns[f"rested_{name}"] &= _is_under_cap(overall, campaigns, known.day)
         columns[f"close_{name}"] = (
             F.col(f"close_{name}.session_id") if segment.by_intent else F.lit(None).cast("string")
         )
@@ -70,7 +72,7 @@ def with_conditions(known: Known, segments: Mapping[str, Segment], overall: Capp
 
 
 def _signals(known: Known, segments: Mapping[str, Segment]) -> Iterator[DataFrame]:
-    """Rows of an `owner` and something that they did. A person gets the greatest value in each column."""
+    """Yield frames of an `owner` and something that they did. A person gets the maximum of each column."""
     for outcome, purchases in known.purchases.items():
         yield purchases.select("owner", F.struct("bought_at", "bought_on").alias(f"bought_{outcome}"))
 
@@ -82,12 +84,14 @@ def _signals(known: Known, segments: Mapping[str, Segment]) -> Iterator[DataFram
             session = F.struct("started_at", "session_id").alias(f"close_{name}")
             yield close.select(F.col("visitor_id").alias("owner"), session)
 
-    if seen := {f"{key}_{name}": test for name, one in segments.items() for key, test in _seeing(one).items()}:
+    if seen := {
+        f"{key}_{name}": test for name, one in segments.items() for key, test in _event_conditions(one).items()
+    }:
         wanted = known.events.where(reduce(operator.or_, seen.values()))
         yield wanted.select(event_owner().alias("owner"), *(test.alias(name) for name, test in seen.items()))
 
 
-def _seeing(segment: Segment) -> dict[str, Column]:
+def _event_conditions(segment: Segment) -> dict[str, Column]:
     tests = {}
     if segment.pages:
         tests["pages"] = is_among_pages(F.col("page"), segment.pages)
@@ -99,12 +103,12 @@ def _seeing(segment: Segment) -> dict[str, Column]:
 
 
 def condition_keys(segment: Segment) -> list[str]:
-    """The settings that state its conditions."""
+    """Return the names of the settings that state the segment's conditions."""
     return list(_conditions("any", segment, date.max))
 
 
 def _conditions(name: str, segment: Segment, day: date) -> dict[str, Column]:
-    """Each under the setting that states it."""
+    """Return each of the segment's conditions, keyed by the setting that states it."""
     percentile, bought = F.col(f"percentile_{segment.outcome}"), F.col(f"bought_{segment.outcome}")
 
     def within(on: Column, days: int) -> Column:
@@ -124,7 +128,7 @@ def _conditions(name: str, segment: Segment, day: date) -> dict[str, Column]:
             tests[f"not_{did}_for_days"] = ~within(on, least)
         if most := getattr(segment, f"{did}_within_days"):
             tests[f"{did}_within_days"] = within(on, most)
-    tests |= {key: F.col(f"{key}_{name}") for key in _seeing(segment)}
+    tests |= {key: F.col(f"{key}_{name}") for key in _event_conditions(segment)}
     if attributes := [test for key, values in segment.attributes.items() for test in _has(key, values)]:
         tests["attributes"] = reduce(operator.and_, attributes)
     return tests
@@ -143,7 +147,7 @@ def _has(attribute: str, values: Values) -> Iterator[Column]:
         yield number <= values.max
 
 
-def _is_rested(cap: Capped, counted: list[str], day: date) -> Column:
+def _is_under_cap(cap: Capped, counted: list[str], day: date) -> Column:
     if not cap.max_times:
         return F.lit(True)
     recent = F.filter("listed", lambda one: one.segment.isin(counted) & (one.day > day - timedelta(days=cap.per_days)))

@@ -1,4 +1,4 @@
-"""From who meets the conditions to who is in each segment: exclusions, priority, caps and the least size."""
+"""Selects each segment's members from those who qualify: exclusions, priority, caps and the minimum size."""
 
 import operator
 from collections.abc import Mapping
@@ -13,14 +13,16 @@ from intentcast.config.segments import Segment, excluded_first
 
 @dataclass(frozen=True)
 class Chosen:
+    """The people, with their membership of each enabled segment."""
+
     people: DataFrame
-    """Those of `with_conditions`, with `in_<segment>` for each that is enabled."""
+    """The result of `with_conditions`, with `in_<segment>` for each enabled segment."""
     segments: Mapping[str, Segment]
     too_small: dict[str, int]
     """The segments left empty for being under their `min_size`, and how many they would have held."""
 
     def members(self) -> DataFrame:
-        """One row for each person in a segment. `session_id` is the session that came close, if one had to."""
+        """Return one row per person and segment. `session_id` is the high-intent session, if one was required."""
         memberships = [
             F.when(
                 F.col(f"in_{name}"),
@@ -39,6 +41,7 @@ class Chosen:
 
 
 def choose(people: DataFrame, segments: Mapping[str, Segment]) -> Chosen:
+    # An exclusion uses who qualifies, not who is listed, so capping recent buyers does not get any of them targeted.
     # An exclusion goes by who qualifies, not by who is listed, so a cap on recent buyers gets none of them targeted.
     for name in excluded_first(dict(segments)):
         excluded = _any([F.col(f"meets_{other}") for other in segments[name].exclude])
@@ -55,7 +58,7 @@ def choose(people: DataFrame, segments: Mapping[str, Segment]) -> Chosen:
         if segment.min_size and (size := people.where(belongs).count()) < segment.min_size:
             belongs, too_small[name] = F.lit(False), size
         elif segment.max_size:
-            belongs &= _within_cap(people.where(belongs), segment)
+            belongs &= _within_max_size(people.where(belongs), segment)
         people = people.withColumn(f"in_{name}", belongs)
     return Chosen(people, enabled, too_small)
 
@@ -64,8 +67,8 @@ def _any(conditions: list[Column]) -> Column:
     return reduce(operator.or_, conditions, F.lit(False))
 
 
-def _within_cap(candidates: DataFrame, segment: Segment) -> Column:
-    """The likeliest stay or, where people are to be left alone, the least likely. A hash decides between equals."""
+def _within_max_size(candidates: DataFrame, segment: Segment) -> Column:
+    """Return a filter for the `max_size` highest scores, or the lowest in a suppression list. A hash breaks ties."""
     assert segment.max_size
     probability = F.coalesce(f"probability_{segment.outcome}", F.lit(0.0))
     rank, lot = probability if segment.use == "suppress" else -probability, F.xxhash64(F.lit("cap"), "person_id")

@@ -7,6 +7,7 @@ from intentcast.scoring.phrases import outcome
 
 
 def described(segment: Segment) -> str:
+    """Return the segment's conditions as one phrase, for the morning report."""
     return ", ".join(_conditions(segment)) or "everyone who was scored"
 
 

@@ -15,16 +15,17 @@ SESSION_KEY = ("visitor_id", "given_session", "visit")
 
 
 def days_around(days: Iterable[date], before: int, after: int) -> set[date]:
+    """Return every day from `before` days earlier to `after` days later than any of `days`."""
     return {day + timedelta(days=offset) for day in days for offset in range(-before, after + 1)}
 
 
 def days_needed(session_days: Iterable[date]) -> set[date]:
-    """The days of events that settle the sessions which began on these days."""
+    """Return the days of events needed to compute the sessions that began on these days."""
     return days_around(session_days, SESSION_DAYS_BEFORE, SESSION_DAYS_AFTER)
 
 
 def number_sessions(events: DataFrame, gap: timedelta, zone: str, ends: str = "time") -> DataFrame:
-    """Add `visit`, which with the visitor and any given id makes up `SESSION_KEY`. A row lasts until `ends`."""
+    """Add `visit`, the session number in `SESSION_KEY`. The column `ends` holds the time at which a row ends."""
     in_order = Window.partitionBy("visitor_id", "given_session").orderBy("time")
     before = in_order.rowsBetween(Window.unboundedPreceding, -1)
     so_far = in_order.rowsBetween(Window.unboundedPreceding, Window.currentRow)
@@ -38,8 +39,8 @@ def number_sessions(events: DataFrame, gap: timedelta, zone: str, ends: str = "t
     paused = F.when(by_gap, F.coalesce(idle > longest, F.lit(True))).otherwise(F.coalesce(days_idle > 1, F.lit(True)))
     marked = events.where(F.col("visitor_id").isNotNull()).withColumns({"paused": paused, "new_day": days_idle == 1})
 
-    # Midnight ends a session only after a whole day without a pause. Otherwise an endless one would tie
-    # every day to every other. For the gap rule, a quiet start to the day is a pause only if it is a gap itself.
+    # A session may cross one midnight and is split at the next. Otherwise an endless session would make every day
+    # depend on every other. Under the gap rule, a pause counts for a day only if it ends over one gap after midnight.
     after_midnight = now - F.unix_micros(start_of(day, zone))
     pause_day = F.when(F.col("paused"), F.when(~by_gap | (after_midnight > longest), day))
     unbroken = F.coalesce(F.datediff(day, F.max(pause_day).over(before)) > 1, F.lit(True))
@@ -53,15 +54,16 @@ def number_sessions(events: DataFrame, gap: timedelta, zone: str, ends: str = "t
 
 
 def session_id(started_at: Column) -> Column:
+    """Return a session's id: a hash of its start time, `visitor_id` and `given_session`."""
     parts = [F.unix_micros(started_at), F.length("visitor_id"), F.col("visitor_id"), F.col("given_session")]
     return F.substring(F.sha2(F.concat_ws("|", *parts), 256), 1, 32)
 
 
 def sessions_of(activity: DataFrame, mapping: EventMapping, gap: timedelta, zone: str) -> DataFrame:
-    """The columns of `SESSIONS`, with `day`, from the rows of `purchases.activity`.
+    """Return the columns of `SESSIONS`, with `day`, from the rows of `purchases.activity`.
 
-    No session ends inside a stretch of the clock that is one gap long. So each visitor's events are first added up by
-    stretch, where they lie, and only those few rows are shuffled and sorted.
+    No session can end inside a time bucket that is one gap long. So each visitor's events are first aggregated by
+    bucket, on the map side, and only those few rows are shuffled and sorted.
     """
     stretch = F.call_function("div", F.unix_micros("time"), F.lit(gap // timedelta(microseconds=1)))
     stretches = activity.groupBy("visitor_id", "given_session", "day", stretch).agg(

@@ -13,7 +13,7 @@ from intentcast.storage.transaction import Transaction
 
 
 def refresh_sessions(run: Run, transaction: Transaction, days: Collection[date]) -> None:
-    """Stage those of `days` that are stale."""
+    """Rebuild `sessions` for those of `days` that are stale, in `transaction`."""
     with transaction.rebuilding(SESSIONS, run.site, days) as stale:
         if stale:
             rows = activity(*(transaction.read(run.spark, table, days_needed(stale)) for table in (EVENTS, PURCHASES)))

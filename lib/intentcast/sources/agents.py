@@ -1,17 +1,17 @@
-"""What a user agent says about a visitor. The agent itself is not kept."""
+"""Parses user agents into device, system, browser and a crawler flag. The agent itself is not stored."""
 
 import crawleruseragents
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-# What apps and servers send requests with. A scraper may use the same, but runs no tracker.
+# The HTTP libraries of apps and servers. A scraper may use them too, but it runs no tracker.
 _HTTP_LIBRARY = (
     r"(?i)^(?:python|aiohttp|httpx|go-http-client|okhttp|java|apache-httpclient|ahc/|jetty|axios|node|undici|got\b"
     r"|curl|wget|php|guzzle|ruby|faraday|libwww-perl|httpurlconnection|restsharp|sfdc-callout|amazon cloudfront)"
 )
 
-# The list of crawlers also has builds of Android, and apps that fetch link previews. An app's own browser names
-# the app too, so the list is tried without the phone's details and without the app's name.
+# The crawler list also matches some Android builds, and apps that fetch link previews. An in-app browser names its app
+# too, so the phone's details and the app's name are removed before matching.
 _BROWSER = r"^Mozilla/5\.0 \((?!.*(?i:compatible|https?:|preview|proxy|crawl|spider|bot[/;)-])).*(?:WebKit|Gecko)"
 _APPS = (
     r"MetaIAB Facebook|WhatsApp|Viber|Sogou\w*Browser|SogouMSE|SogouSearch|Daum/|Hatena|Tumblr/|Notion/|Bluesky/"
@@ -50,7 +50,7 @@ def _first_match(patterns: dict[str, str]) -> Column:
 
 
 def unless_a_library(agent: Column) -> Column:
-    """The agent, or null where it names only the HTTP library of an app or a server."""
+    """Return the agent, or null where it names only the HTTP library of an app or a server."""
     return F.when(~agent.rlike(_HTTP_LIBRARY), agent)
 
 
@@ -62,7 +62,7 @@ def _is_crawler(agent: Column) -> Column:
 
 def describe_agents(rows: DataFrame) -> DataFrame:
     """Replace `agent` by `crawler`, and fill in the `device`, `os` and `browser` that the log left out."""
-    # The list has over a thousand patterns, so it is tried once on each agent, not on each row.
+    # The crawler list has over a thousand patterns, so it is matched once per distinct agent, not per row.
     agents = (
         rows.where(F.col("agent").isNotNull())
         .select("agent")

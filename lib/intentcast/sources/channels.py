@@ -1,4 +1,4 @@
-"""The channel of a visit: what brought the visitor, which is not always the medium that a tracker states."""
+"""Derives a visit's marketing channel, which is not always the medium that the tracker reports."""
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -16,7 +16,7 @@ _PAYMENT_SITES = ("paypal.com", "stripe.com", "klarna.com", "adyen.com", "mollie
 
 
 def channel_of(medium: Column, url: Column, source: Column | None = None, click_id: Column | None = None) -> Column:
-    """`cpc` for a click on an ad, `internal` for a step within the visit, and otherwise the stated `medium`.
+    """Return `cpc` for an ad click, `internal` for navigation within the visit, and otherwise `medium`.
 
     `url` is the page's, with its query. `source` is the referring host or URL, and `click_id` an ad's id for the click.
     """
@@ -25,7 +25,7 @@ def channel_of(medium: Column, url: Column, source: Column | None = None, click_
         paid |= click_id.isNotNull()
     within_visit = F.lower(medium) == INTERNAL_CHANNEL
     if source is not None:
-        # In a branch, Spark matches a pattern again for each mention of it, so each domain is mentioned once.
+        # Inside `when`, Spark evaluates a pattern again for each reference to it, so each domain is referenced once.
         own_domains = F.array_remove(F.array(*map(F.lit, _PAYMENT_SITES), _domain(url)), "")
         came_back = F.array_contains(own_domains, _domain(source))
         within_visit |= F.lower(medium).isin("referral", "unknown") & came_back
@@ -33,5 +33,5 @@ def channel_of(medium: Column, url: Column, source: Column | None = None, click_
 
 
 def _domain(url: Column) -> Column:
-    """`example.co.uk` for any URL or host below it, and an empty text where there is no host."""
+    """Return `example.co.uk` for any URL or host below it, and an empty text where there is no host."""
     return F.regexp_extract(F.lower(url), _DOMAIN, 1)

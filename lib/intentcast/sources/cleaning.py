@@ -1,4 +1,4 @@
-"""Tidies what a reader gave, and finds the faults that show in a row by itself."""
+"""Normalises the rows that a reader returns, and validates each row on its own."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -21,12 +21,24 @@ _SPACE = " \t\r\n\u00a0"
 _NIL_UUID = "00000000-0000-0000-0000-000000000000"
 # Listing the spellings is much faster than lower-casing every field of every row.
 _NO_VALUE = sorted({*_BLANKS, *map(str.upper, _BLANKS), *map(str.title, _BLANKS), "NaN", _NIL_UUID})
-# What sites send as the user of someone who has not logged in. Taken as a login, it would join strangers.
-_NOBODY = ("0", "-1", "anonymous", "guest", "unknown", "false", "na", "<na>", "#n/a", "nil", "[object object]")
+# Placeholders that sites send as the user id of a logged-out visitor. Treated as logins, they would link strangers.
+_PLACEHOLDER_USERS = (
+    "0",
+    "-1",
+    "anonymous",
+    "guest",
+    "unknown",
+    "false",
+    "na",
+    "<na>",
+    "#n/a",
+    "nil",
+    "[object object]",
+)
 # How R, pandas and spreadsheets write a missing id. As a country, NA is Namibia.
 _NO_ID = ("NA", "<NA>", "#N/A")
-# A spreadsheet keeps digits as text with an apostrophe, and pandas makes floats of integers that have gaps.
-_RESPELT_ID = r"^'?(-?\d+)\.0+$|^'"
+# A spreadsheet keeps digits as text with an apostrophe, and pandas turns integer columns with nulls into floats.
+_SPREADSHEET_ID = r"^'?(-?\d+)\.0+$|^'"
 _TEXTS = [field.name for field in EVENT_FIELDS if field.type == pa.string()]
 _IDS = ("visitor_id", "user_id", "given_session", "event_id", "order_id", "item")
 _PATHS = ("page", "event")
@@ -36,50 +48,50 @@ _MOST_CATEGORIES = 200
 
 
 def tidy(text: Column) -> Column:
-    """The text without space around it, or null where it only says that there is no value."""
+    """Return the trimmed text, or null if it is empty or a placeholder such as "(not set)"."""
     return _unless_among(F.btrim(text, F.lit(_SPACE)), _NO_VALUE)
 
 
 def exact_id_of(text: Column) -> Column:
-    """The id of a visitor, a session or an event as it was written, or null where the text says that there is none."""
+    """Return a visitor, session or event id trimmed but otherwise unchanged, or null if it is a placeholder."""
     return _unless_among(F.btrim(text, F.lit(_SPACE)), [*_NO_VALUE, *_NO_ID])
 
 
 def order_id_of(text: Column) -> Column:
-    """An order id without what a spreadsheet or pandas added: `'701` and `701.0` are `701`."""
-    return _unless_among(_as_first_spelt(text), [*_NO_VALUE, *_NO_ID])
+    """Return an order id without what a spreadsheet or pandas added: `'701` and `701.0` are `701`."""
+    return _unless_among(_normalised_id(text), [*_NO_VALUE, *_NO_ID])
 
 
 def user_id_of(text: Column) -> Column:
-    """A user id as it is compared in logs, orders and the customer table, or null where the text names nobody."""
-    user = _as_first_spelt(text)
-    return F.when((user != "") & ~F.lower(user).isin(*_BLANKS, _NIL_UUID, *_NOBODY), user)
+    """Return a user id in the form that joins logs, orders and customers, or null if it is a placeholder."""
+    user = _normalised_id(text)
+    return F.when((user != "") & ~F.lower(user).isin(*_BLANKS, _NIL_UUID, *_PLACEHOLDER_USERS), user)
 
 
 def names_nobody(text: str) -> bool:
-    """Whether a sampled id is one of the words that stand for no user."""
-    return text.strip().lower().removesuffix(".0") in (*_BLANKS, _NIL_UUID, *_NOBODY)
+    """Return whether a sampled id is a placeholder for "no user", such as "guest"."""
+    return text.strip().lower().removesuffix(".0") in (*_BLANKS, _NIL_UUID, *_PLACEHOLDER_USERS)
 
 
 def finite(amount: Column) -> Column:
-    """The amount, or null where it is infinite or not a number."""
+    """Return the amount, or null where it is infinite or not a number."""
     return F.when(F.abs(amount) < float("inf"), amount)
 
 
-def _as_first_spelt(text: Column) -> Column:
-    return F.regexp_replace(F.btrim(text, F.lit(_SPACE)), _RESPELT_ID, "$1")
+def _normalised_id(text: Column) -> Column:
+    return F.regexp_replace(F.btrim(text, F.lit(_SPACE)), _SPREADSHEET_ID, "$1")
 
 
 def _unless_among(text: Column, words: list[str]) -> Column:
-    # Spark shares an expression with the branch only if the condition itself has it twice.
+    # Spark reuses a subexpression in the branch only if the condition itself contains it twice.
     return F.when((text != "") & ~text.isin(*words), text)
 
 
 def clean(rows: DataFrame, zone: str, now: datetime | Column) -> DataFrame:
-    """Tidy `rows.ROW`, and replace `problem` by the row's `reason` for rejection and its `day`."""
+    """Normalise and mask rows with the `rows.ROW` columns. Replace `problem` by a rejection `reason`, and add `day`."""
     categories = F.array_compact(F.transform("basket", lambda name: masked(tidy(F.substring(name, 1, LONGEST_FIELD)))))
     texts = {name: tidy(F.col(name)) for name in _TEXTS}
-    # Each `withColumns` copies the whole row, which costs more than most of what is done to it.
+    # Each `withColumns` copies the whole row, which costs more than most of these expressions, so they share one call.
     tidied = rows.withColumns(
         texts
         | {name: exact_id_of(F.col(name)) for name in ("visitor_id", "given_session", "event_id")}
@@ -118,11 +130,11 @@ def clean(rows: DataFrame, zone: str, now: datetime | Column) -> DataFrame:
             "unfit": may_be_long | may_hold_contacts(set_by_site) | may_hold_secrets(*_PATHS),
         }
     )
-    stored = {name: F.when(F.col("unfit"), _fit_to_store(name)).otherwise(F.col(name)) for name in _TEXTS}
+    stored = {name: F.when(F.col("unfit"), _truncated_and_masked(name)).otherwise(F.col(name)) for name in _TEXTS}
     return judged.withColumns(stored).drop("problem", "unfit")
 
 
-def _fit_to_store(name: str) -> Column:
+def _truncated_and_masked(name: str) -> Column:
     short = F.substring(name, 1, LONGEST_FIELD)
     if name in _IDS:
         return private_id(short)

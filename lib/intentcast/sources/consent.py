@@ -1,4 +1,4 @@
-"""Consent, as logs and customer tables spell it."""
+"""Parses the consent values of logs and customer tables."""
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -27,6 +27,6 @@ _NO = (
 
 
 def consent_of(text: Column) -> Column:
-    """True, false, or null for anything that is not plainly one of them."""
+    """Return true for a word that means yes, false for one that means no, and null for anything else."""
     word = F.regexp_replace(F.lower(text), r"[\s\u00a0_]|(?<=[a-z])-", "")
     return F.when(word.isin(*_YES), True).when(word.isin(*_NO), False)

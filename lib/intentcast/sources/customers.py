@@ -21,10 +21,10 @@ from intentcast.sources.rows import NOT_UTF8, REFUSALS, TOO_LONG, UNREADABLE, ga
 CUSTOMER = "user_id string, valid_from timestamp, attributes map<string,string>"
 
 _FAULTS = {
-    UNREADABLE: "cannot be split into its columns. Mend or remove it.",
-    TOO_LONG: "is too long. Mend or remove it.",
+    UNREADABLE: "cannot be split into its columns. Fix or remove it.",
+    TOO_LONG: "is too long. Fix or remove it.",
     NOT_UTF8: 'is not UTF-8 text. Save the file as "CSV UTF-8".',
-    "bad_time": "has a valid_from that is not a time. Mend it, or set time_format under [customers].",
+    "bad_time": "has a valid_from that is not a time. Fix it, or set time_format under [customers].",
 }
 
 
@@ -38,10 +38,10 @@ def read_customers(
     attributes: Sequence[str] | None = None,
     once: Callable[[DataFrame], DataFrame] = lambda rows: rows,
 ) -> DataFrame:
-    """The `CUSTOMER` columns, once for each user and `valid_from`. An empty attribute is not in the map.
+    """Return the `CUSTOMER` columns, with one row per user and `valid_from`. Empty attributes are not in the map.
 
-    The attributes are those of the models, unless others are named. `once` may store the masked rows, which are
-    otherwise parsed for each check and each use.
+    `attributes` defaults to those that the models use. `once` may checkpoint the masked rows, which are otherwise
+    parsed again for each check and each use.
     """
     if site.customers is None:
         return spark.createDataFrame([], CUSTOMER)
@@ -54,9 +54,10 @@ def read_customers(
 
 
 def read_contacts(spark: SparkSession, site: Site, ever: bool = False) -> DataFrame:
-    """`user_id` and the `CONTACT_DETAILS` that are valid now, or `ever`. They are in the clear: write them nowhere.
+    """Return `user_id` and the `CONTACT_DETAILS` valid now, or all versions if `ever`. Never store the result.
 
-    Those valid now come with `consented_at` or `refused_at`, in epoch microseconds, if the customer has answered.
+    The details are unmasked. Current ones come with `consented_at` or `refused_at`, in epoch microseconds, if the
+    customer has answered.
     """
     assert site.customers is not None
     named = site.customers.columns.model_dump(exclude_none=True)
@@ -72,7 +73,7 @@ def read_contacts(spark: SparkSession, site: Site, ever: bool = False) -> DataFr
 
 
 def _with_answer_times(versions: DataFrame, zone: str) -> DataFrame:
-    """A yes dates from the first of the versions that repeat it, and a no from the last.
+    """Add `consented_at`, the first version of the latest unbroken run of yeses, or else `refused_at`, the last no.
 
     Where the time is in doubt, the no wins: an undated yes is older than any other answer, and an undated no is newer.
     """
@@ -128,7 +129,7 @@ def _rows(
 
 
 def _versions(rows: DataFrame) -> DataFrame:
-    """`user_id`, `valid_from` and `values`. No table keeps rejected customers, so a row that cannot be used raises."""
+    """Return the distinct `user_id`, `valid_from` and `values`. Raise for an invalid row: no table stores rejects."""
     _refuse_faults(rows)
     known = rows.where(F.col("user_id").isNotNull())
     _refuse_conflicts(known)

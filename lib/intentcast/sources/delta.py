@@ -12,7 +12,8 @@ from intentcast.errors import UserError, listing
 
 DELTA_LOG = "_delta_log"
 
-# With any other feature, the data files may not mean what plain Parquet does. The last two are checked by use.
+# With any other feature, the data files may not be readable as plain Parquet. Column mapping and deletion vectors are
+# refused below only if the table uses them.
 _KNOWN_FEATURES = {
     *("timestampNtz", "typeWidening", "typeWidening-preview", "v2Checkpoint", "vacuumProtocolCheck"),
     *("variantType", "variantType-preview", "columnMapping", "deletionVectors"),
@@ -21,15 +22,17 @@ _KNOWN_FEATURES = {
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The latest version of a Delta table."""
+
     table_id: str
     schema: pa.Schema
-    """Has the partition columns, which no file has, and columns that were added after a file was written."""
+    """It includes the partition columns, which no file has, and columns that were added after a file was written."""
     files: dict[str, dict[str, Any]]
     """The values of each live file's partition columns, by its path below the table."""
 
 
 def read_snapshot(uri: str) -> Snapshot:
-    """The latest version of the table at `uri`. Raises if its rows are not simply those of its live files."""
+    """Return the latest version of the table at `uri`. Raise if its live files cannot be read as plain Parquet."""
     try:
         table = DeltaTable(uri)
         added, schema = pa.table(table.get_add_actions()), pa.schema(table.schema().to_arrow())

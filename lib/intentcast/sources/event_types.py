@@ -20,6 +20,7 @@ def _among(column: str, names: tuple[str, ...]) -> Column:
 
 
 def is_page_view(mapping: EventMapping) -> Column:
+    """Return whether a row is a page view or a screen view. Offline rows never are."""
     return _among("event", mapping.views) & ~F.col("offline")
 
 
@@ -32,20 +33,23 @@ def is_ping(mapping: EventMapping) -> Column:
 
 
 def is_order() -> Column:
+    """Return whether a row is a paid order from the orders file."""
     return F.col("offline") & (F.col("event") == ORDER)
 
 
 def is_from_orders_file() -> Column:
+    """Return whether a row is an order, a cancellation or a refund from the orders file."""
     return F.col("offline") & _among("event", ORDER_FILE_EVENTS)
 
 
 def is_refund(mapping: EventMapping) -> Column:
+    """Return whether a row is a logged refund, or a cancellation or refund from the orders file."""
     return _among("event", mapping.refunds) | (is_from_orders_file() & ~is_order())
 
 
 def is_purchase(mapping: EventMapping) -> Column:
-    """Whether a row says that something was bought. It may be a repeat, so counts come from the `purchases` table."""
-    # A redirect away from the receipt, or a scroll in a tab left open on it, is no purchase.
+    """Return whether a row reports a purchase. It may be a duplicate, so counts come from the `purchases` table."""
+    # Only page views count: a redirect from the receipt page, or a scroll on it, is not a purchase.
     on_outcome_page = is_page_view(mapping) & is_among_pages(F.col("page"), mapping.outcome_pages)
     on_site = _among("event", mapping.outcome_events) | on_outcome_page
     if mapping.outcome_categories:
@@ -54,7 +58,7 @@ def is_purchase(mapping: EventMapping) -> Column:
 
 
 def in_categories(names: Iterable[str]) -> Column:
-    """Whether an event's item, or any item of its basket, is in one of these categories, in whatever case."""
+    """Return whether an event's item, or any item of its basket, is in one of these categories, ignoring case."""
     wanted = [name.strip().lower() for name in names]
     categories = F.coalesce("basket", F.array("category"))
     return F.coalesce(F.exists(categories, lambda category: F.lower(category).isin(*wanted)), F.lit(False))

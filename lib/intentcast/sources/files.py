@@ -14,7 +14,7 @@ import pyarrow as pa
 from intentcast.errors import UserError
 from intentcast.sources.delta import DELTA_LOG, read_snapshot
 
-# What lies beside data without being data: notes, settings, checksums and unfinished downloads.
+# Suffixes of files that are not data: notes, settings, checksums and unfinished downloads.
 _NOT_DATA = {".md", ".toml", ".crc", ".md5", ".sha256", ".tmp", ".part", ".crdownload", ".gstmp", ".ini"}
 
 
@@ -26,18 +26,20 @@ class DeltaSource:
     uri: str
     schema: pa.Schema
     replaced: frozenset[str]
-    """The names of the files that still lie in its folder, and belong only to earlier versions."""
+    """The names of the files that are still in its folder but belong only to earlier versions."""
 
 
 @dataclass(frozen=True)
 class LogFile:
+    """One input file: a log, an orders file or a customer table."""
+
     uri: str
     name: str
     """The path below the setting's folder, which stays the same when that folder is moved."""
     size: int
     modified: str
     arrived: datetime | None = field(default=None, compare=False)
-    """When it was put where it is. No event in it can be much later."""
+    """When the file was delivered. No valid event in it can be much later."""
     delta: DeltaSource | None = field(default=None, compare=False)
     partition: dict[str, Any] = field(default_factory=dict, compare=False)
     """The values of a Delta table's partition columns, which the file itself lacks."""
@@ -48,7 +50,7 @@ class LogFile:
 
 
 def list_files(location: str, section: str = "logs", outside: str | None = None) -> list[LogFile]:
-    """The files at a file, folder or glob, in name order, leaving out any below the folder `outside`.
+    """Return the files at a file, folder or glob, in name order, leaving out any below the folder `outside`.
 
     Of a Delta table, only the files of its latest version count.
     """
@@ -62,7 +64,7 @@ def list_files(location: str, section: str = "logs", outside: str | None = None)
     except OSError as error:
         raise UserError(
             f"Cannot read {error.filename or location}: {error.strerror}.\n"
-            f"Mend or remove it, or check path under [{section}]."
+            f"Fix or remove it, or check path under [{section}]."
         ) from error
 
     files: dict[str, LogFile] = {}
@@ -90,7 +92,7 @@ def _is_below(name: str, folder: str | PurePosixPath) -> bool:
 def _described(store: Any, name: str, info: dict[str, Any]) -> LogFile:
     modified = info.get("mtime") or store.modified(info["name"])
     arrived = modified if isinstance(modified, datetime) else None
-    # A copy can be given any modification time, but a disk's own time of the last change cannot be set back.
+    # A copy can be given any modification time, but the file system's ctime cannot be set back.
     if os.path.isfile(info["name"]):
         arrived = datetime.fromtimestamp(os.path.getctime(info["name"]), UTC)
     uri = store.unstrip_protocol(info["name"])
@@ -98,14 +100,14 @@ def _described(store: Any, name: str, info: dict[str, Any]) -> LogFile:
 
 
 def _delta_tables(store: Any, found: Iterable[str], files: dict[str, LogFile]) -> list[PurePosixPath]:
-    """The tables among what was found, and any that a glob or a partition's folder reaches into."""
+    """Return the Delta tables among `found`, and any that contains a file matched by a glob or a partition folder."""
     inside = {PurePosixPath(name.split(f"/{DELTA_LOG}/")[0]) for name in found if f"/{DELTA_LOG}/" in name}
     above = {folder for name, file in files.items() if file.is_parquet for folder in PurePosixPath(name).parents}
     return sorted(inside | {folder for folder in above if folder.name and store.isdir(str(folder / DELTA_LOG))})
 
 
 def _with_snapshot(store: Any, table: PurePosixPath, files: dict[str, LogFile], is_whole: bool) -> dict[str, LogFile]:
-    """`files` without those that the table has given up, and with what it knows of the others."""
+    """Return `files` without those that left the Delta table, and with the table's metadata added to its live files."""
     uri = store.unstrip_protocol(str(table)).removeprefix("file://")
     snapshot = read_snapshot(uri)
     live = {str(table / path): partition for path, partition in snapshot.files.items()}
@@ -124,7 +126,7 @@ def _with_snapshot(store: Any, table: PurePosixPath, files: dict[str, LogFile], 
 
 
 def _find(store: Any, path: str) -> tuple[PurePosixPath, dict[str, dict[str, Any]]]:
-    """The folder that names start from, and all that is at `path`, through any links."""
+    """Return the folder that file names are relative to, and every file at `path`, following symbolic links."""
     root = PurePosixPath(path)
     if store.isdir(path):
         starts = [path]
@@ -139,7 +141,7 @@ def _find(store: Any, path: str) -> tuple[PurePosixPath, dict[str, dict[str, Any
     while waiting:
         info = waiting.pop()
         name = info["name"]
-        # A listing describes a link itself, where what matters is the file behind it.
+        # A listing describes a symbolic link itself, so its target is looked up.
         info = store.info(name) if info.get("islink") else info
         if info["type"] != "directory":
             found[name] = info

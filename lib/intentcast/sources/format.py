@@ -1,4 +1,4 @@
-"""What the rest of the product needs to know about a log format."""
+"""The interface that each log format implements."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -12,8 +12,10 @@ from intentcast.sources.files import LogFile
 
 @dataclass(frozen=True)
 class Format:
+    """A log format: how to recognise and read its files, and its default event names."""
+
     read: Callable[[SparkSession, Sequence[LogFile], Logs], DataFrame]
-    """Gives `rows.ROW` for every record of the files, or raises a `UserError` if they are not of this format."""
+    """Returns `rows.ROW` for every record of the files, or raises a `UserError` if they are not of this format."""
 
     recognises: Callable[[LogFile], bool]
     """Whether a file's first records look like this format."""
@@ -22,7 +24,7 @@ class Format:
     """The format's own names for page views, carts and purchases."""
 
     identify: Callable[[LogFile], str] = lambda file: file.name
-    """What stays the same when a file is delivered again. A new version replaces the rows of the last."""
+    """Returns a file's identity, which is stable across deliveries, so that a new version can replace the last."""
 
     superseded: Callable[[Collection[str]], set[str]] = lambda names: set()
-    """Those of the files named whose rows another of them replaces."""
+    """Returns those of the named files that another of them supersedes."""

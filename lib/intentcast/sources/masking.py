@@ -7,10 +7,10 @@ from pyspark.sql import functions as F
 
 from intentcast.sensitive import CONTACT, EMAIL, PHONE
 
-# True of every text that the whole patterns match. It fails at once on a letter or digit, and so is far quicker.
+# A fast prefilter that matches every text that the full patterns match. It fails at once on a letter or digit.
 _MAY_HOLD_ONE = r"[-@\uff20%+. ](?:(?<=[@\uff20%])|(?<=\+)[1-9]|(?<=\d\d\d.)\d{4}(?!\d))"
 
-# A token looks like a product's id, so the rest of the path decides how random a part must look to be masked.
+# A token looks like a product id, so the rest of the path decides how random a path segment must look to be masked.
 _SECRET_WORDS = (
     "reset|forgot|recover|recovery|passwords?|passwort|tokens?|verify|verification|confirm|confirmation|activate"
     "|activation|unsubscribe|optout|invite|invitations?|magic-?link|o?auth|login|signin|sso|sessions?|checkouts"
@@ -23,33 +23,34 @@ _LONG_TOKEN = (
     rf"(?<=/){_PRODUCT_PAGE}(?:eyj[\w-]++\.[\w-]++\.[\w-]*+|\((?:[a-z]\(\w++\)){{1,4}}\)"
     r"|(?:\w{1,12}-)?(?=[a-z]*+\d++[a-z]++\d)[a-z0-9]{32,}+)(?=[/#]|$)"
 )
-# Without a country code, only the word before it tells a phone number from a barcode.
+# Without a country code, only the preceding word distinguishes a phone number from a barcode.
 _CALL = "(?:call|callback|tel|phone|sms|whatsapp)[/:=-]"
 _NATIONAL_PHONE = rf"(/{_CALL}|^tel:)0(?:(?:[-. ]|%20)?\d){{8,13}}(?!\d)"
 _MAY_HOLD_A_SECRET = rf"{_SECRET_PAGE}|/(?:eyj|\(|(?:\w{{1,12}}-)?[a-z0-9]{{32}}|{_CALL}0)|^tel:0"
 
 
 def private_id(text: Column) -> Column:
-    """An id that holds an address or a number becomes its SHA-256, so it still joins logs, orders and customers."""
+    """Replace an id that holds an e-mail address or phone number by its SHA-256, which still works as a join key."""
     return F.when(text.rlike(CONTACT), F.sha2(F.lower(text), 256)).otherwise(text)
 
 
 def masked(text: Column) -> Column:
+    """Return `text` with e-mail addresses replaced by "(email)" and phone numbers by "(phone)"."""
     return F.regexp_replace(F.regexp_replace(text, EMAIL, "(email)"), PHONE, "(phone)")
 
 
 def masked_path(path: Column) -> Column:
-    """`masked` for a path, which may also hold the token of a password reset, a login or an order."""
+    """Apply `masked` to a URL path, and also mask the token of a password reset, a login or an order."""
     text = F.regexp_replace(masked(path), _NATIONAL_PHONE, "$1(phone)")
     text = F.regexp_replace(text, _LONG_TOKEN, "(token)")
     return F.when(path.rlike(_SECRET_PAGE), F.regexp_replace(text, _SHORT_TOKEN, "(token)")).otherwise(text)
 
 
 def may_hold_secrets(*paths: str) -> Column:
-    """False where `masked_path` would change no more of these texts than `masked` does."""
+    """Return a fast prefilter that is false only if `masked_path` would mask no more in these columns than `masked`."""
     return F.concat_ws("\n", *paths).rlike(_MAY_HOLD_A_SECRET)
 
 
 def may_hold_contacts(columns: Iterable[str]) -> Column:
-    """False where `private_id` and `masked` would change none of these texts."""
+    """Return a fast prefilter that is false only if `private_id` and `masked` would change none of these columns."""
     return F.concat_ws("\n", *columns).rlike(_MAY_HOLD_ONE)

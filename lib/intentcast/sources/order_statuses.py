@@ -19,16 +19,16 @@ _USUAL: dict[Status, str] = {
 }
 
 
-def _bare(text: Column) -> Column:
-    """The same for `On hold`, `on_hold` and WooCommerce's `wc-on-hold`."""
+def _normalised(text: Column) -> Column:
+    """Normalise a status, so that `On hold`, `on_hold` and WooCommerce's `wc-on-hold` are equal."""
     return F.regexp_replace(F.lower(text), r"^wc-|[\s_-]", "")
 
 
 def status_of(text: Column, own: Mapping[str, Status]) -> Column:
-    """One of `Status`, or null for a word that is neither the site's `own` nor a usual one. No status means paid."""
+    """Return the `Status` for a word in the site's `own` mapping or the default one, or else null. Null means paid."""
     status = F.when(text.isNull(), "paid")
     for word, meant in own.items():
-        status = status.when(_bare(text) == _bare(F.lit(word)), meant)
+        status = status.when(_normalised(text) == _normalised(F.lit(word)), meant)
     for meant, words in _USUAL.items():
-        status = status.when(_bare(text).isin(words.split()), meant)
+        status = status.when(_normalised(text).isin(words.split()), meant)
     return status

@@ -34,7 +34,7 @@ _DEFAULTS: dict[str, Column] = {
 
 
 def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> DataFrame:
-    """`rows.ROW` for every record of the files at `[orders] path`."""
+    """Return `rows.ROW` for every record of the files at `[orders] path`."""
     assert site.orders is not None
     named = site.orders.columns.model_dump(exclude_none=True)
     columns = _DEFAULTS | named
@@ -58,10 +58,10 @@ def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> Da
     mapped = site.logs.columns
     visitor_is_session = site.logs.format == "yoochoose" or (mapped and mapped.session == mapped.visitor)
     event, refunded = F.col("event"), F.nullif("refunded", F.lit(0))
-    # Files that overlap repeat a row. A later state of the same order must not pass for such a repeat.
+    # Overlapping files repeat rows. The event id includes the order's state, so that a later state is not a duplicate.
     state = F.when(event == ORDER_REFUND, F.col("value")).otherwise(refunded)
     return as_rows(
-        _once_each(records, site.orders, zone),
+        _deduplicate_states(records, site.orders, zone),
         visitor_id=F.col("visitor"),
         user_id=F.col("user"),
         given_session=F.col("visitor") if visitor_is_session else F.lit(None),
@@ -88,13 +88,13 @@ def _check_statuses(records: DataFrame, settings: Orders) -> None:
 
 
 def _with_amounts(records: DataFrame, settings: Orders) -> DataFrame:
-    """Make numbers of `value`, which is multiplied by any `quantity`, and of `refunded`."""
+    """Parse `value` and `refunded` as numbers, and multiply `value` by `quantity` if there is one."""
 
     def parsed(frame: DataFrame, name: str) -> DataFrame:
         # A spreadsheet shows a zero as "$ -".
         is_given = exact_id_of(F.col(name)).rlike(r"[\p{L}\p{N}]")
         numbers = with_value(frame.withColumn("is_given", is_given), settings, name)
-        # A row without a time, such as a line of units or of totals, is rejected for that.
+        # A row without a time, such as a line of units or of totals, is rejected for its time instead.
         is_bad = F.col("is_given") & F.col(name).isNull() & F.col("time").isNotNull()
         return numbers.withColumn("problem", F.coalesce("problem", F.when(is_bad, BAD_AMOUNT))).drop("is_given")
 
@@ -115,13 +115,13 @@ def _check_buyer_column(file: LogFile) -> None:
         )
 
 
-def _once_each(records: DataFrame, settings: Orders, zone: str) -> DataFrame:
-    """Add each row's `event`, and keep the earliest row for each state of an order.
+def _deduplicate_states(records: DataFrame, settings: Orders, zone: str) -> DataFrame:
+    """Add each row's `event`, and deduplicate: keep the earliest row for each state of an order.
 
-    This goes file by file, so that no other file changes the result.
+    Each file is deduplicated separately, so that no other file changes the result.
     """
     has_buyer = F.coalesce(user_id_of(F.col("user")), tidy(F.col("visitor"))).isNotNull()
-    # A row that will be rejected must not stand for its order, so it is a group of its own.
+    # A row that will be rejected must not represent its order, so it gets a group of its own.
     counts = F.col("problem").isNull() & F.col("order_id").isNotNull() & (F.col("time") >= EARLIEST) & has_buyer
     order = ("file", "order_id", "alone")
     at_once = Window.partitionBy(*order, "time").orderBy("line")
@@ -139,7 +139,7 @@ def _once_each(records: DataFrame, settings: Orders, zone: str) -> DataFrame:
     marked = marked.withColumn("status", F.when(F.col("is_credit") & (status != "unpaid"), "credit").otherwise(status))
 
     status = F.col("status")
-    # An order may be refunded in parts: on several days, or as separate rows where rows are not lines.
+    # An order may be refunded in parts: on several days, or in separate rows if rows are not line items.
     part = F.struct(day_of(F.col("time"), zone), F.lit(0.0) if settings.line_items else F.col("value"))
     state = (*order, status, F.when(status == "credit", part))
     in_order = Window.partitionBy(*state).orderBy("time", "line")

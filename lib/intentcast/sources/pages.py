@@ -1,6 +1,6 @@
-"""A page is a path in lower case, with its hash route if it has one, or the name of an app's screen.
+"""Normalises pages. A page is a lower-case path with any hash route, or the name of an app's screen.
 
-The host goes, and so does the query, which holds addresses and tokens.
+The host is dropped, and so is the query string, which can hold e-mail addresses and tokens.
 """
 
 import re
@@ -13,21 +13,21 @@ from pyspark.sql import functions as F
 
 from intentcast.errors import UserError
 
-# Python and Java both run these. A route starts with "#/" or "#!". Any other fragment is a place on the page.
+# These patterns must work in Python and Java. A route starts with "#/" or "#!". Any other fragment is an anchor.
 _URL = r"(?s)^(?:(?:[a-z][a-z0-9+.-]*:)?//[^/?#]*)?([^?#]*)([^#]*)(#(?:!/?+|/)[^?#]+)?(.*)"
 # Parameters that are not where a query belongs: `;jsessionid=`, and a query whose "?" was lost or escaped.
 _STRAY_PARAMETERS = r"[;&%](?:(?<=;)[\w.-]++=[^/#]*|(?:(?<=&)|(?<=%)(?:25)?(?:3f|26))[\w.-]++(?:=|%(?:25)?3d)[^#]*)"
 
 
 def page_of(url: Column) -> Column:
-    """The page that a URL, a path or a screen's name stands for."""
+    """Return the page that a URL, a path or a screen's name stands for."""
     page = F.regexp_replace(F.regexp_replace(F.lower(url), _URL, "$1$3"), _STRAY_PARAMETERS, "")
     # Inside a branch of `when`, the patterns would be matched a second time.
     return F.concat(F.when(F.left(page, F.lit(1)).isin("", "#"), "/").otherwise(""), page)
 
 
 def page_name(url: str) -> str:
-    """`page_of` for a page that the settings name. Raises if that would drop a part that tells pages apart."""
+    """Normalise a page from the settings as `page_of` does. Raise if that drops a part that distinguishes pages."""
     path, query, route, rest = re.findall(_URL, url.strip().lower())[0]
     page = re.sub(_STRAY_PARAMETERS, "", path + route)
     if page != path + route or (query + rest).strip("?#!/*"):
@@ -40,7 +40,7 @@ def page_name(url: str) -> str:
 
 
 def is_among_pages(page: Column, patterns: Collection[str]) -> Column:
-    """Whether a stored page is one of those that the settings name. In a pattern, `*` stands for anything."""
+    """Return whether a stored page is one of those that the settings name. In a pattern, `*` stands for anything."""
     return F.coalesce(page.rlike(pages_pattern(patterns)), F.lit(False)) if patterns else F.lit(False)
 
 
@@ -51,21 +51,22 @@ def pages_pattern(patterns: Collection[str]) -> str:
 
 
 def _expression(pattern: str) -> str:
-    """A regular expression for every spelling of the pattern, so that no stored page has to be decoded."""
+    """Return a regular expression for every encoding of the pattern, so that no stored page has to be decoded."""
     try:
         parts = [unquote(part, errors="strict") for part in pattern.split("*")]
     except UnicodeDecodeError:
         parts = pattern.split("*")
     expression = ".*".join("".join(map(_any_spelling, unicodedata.normalize("NFC", part))) for part in parts)
-    # Some shops put a product's size in the route. Below "/", though, the routes are the whole site.
+    # A page also matches with any route, since some shops put a size there. Not so "/", whose routes are the whole
+    # site.
     return expression if "#" in pattern or pattern == "/" else f"{expression}(?:#.*)?"
 
 
 def _any_spelling(character: str) -> str:
-    """Matches a character plain or percent-encoded, and with its accent composed or apart."""
+    """Return a pattern for a character, plain or percent-encoded, with its accent composed or decomposed."""
     if character.isascii() and character.isalnum():
         return character.lower()
-    # A page was put in lower case while still encoded, which left an encoded capital as it was.
+    # Pages are lower-cased while still percent-encoded, so an encoded capital stays a capital.
     cases = {character.lower(), character.upper() if len(character.upper()) == 1 else character}
     forms = {unicodedata.normalize(form, case) for form in ("NFC", "NFD") for case in cases}
     spellings = {form.lower() for form in forms} | {"".join(map(_encoded, form)).lower() for form in forms}

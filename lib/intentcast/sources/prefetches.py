@@ -1,4 +1,4 @@
-"""Finds the requests in an access log that a browser made ahead of a click, which may never have come."""
+"""Detects prefetches in an access log: requests that a browser made before a click that may never have come."""
 
 from collections.abc import Iterable
 
@@ -14,12 +14,12 @@ _BURST_SECONDS = 1
 
 
 def is_announced_prefetch(fields: Column) -> Column:
-    """Whether the fields after the agent hold a `Sec-Purpose` header that says so, or `prefetch=1`."""
+    """Return whether the fields after the agent hold a `Sec-Purpose: prefetch` header, or `prefetch=1`."""
     return fields.contains("prefetch") & fields.rlike(_ANNOUNCED)
 
 
 def is_next_js(lines: Iterable[str]) -> bool:
-    """Whether these lines of a log are from a site that is built with Next.js."""
+    """Return whether these lines of a log are from a site that is built with Next.js."""
     return any("_rsc=" in line or " /_next/" in line for line in lines)
 
 

@@ -10,7 +10,7 @@ from intentcast.spark import conformed
 ROW = pa.schema(
     [("file", pa.string()), ("line", pa.int64()), ("problem", pa.string()), *EVENT_FIELDS, ("agent", pa.string())]
 )
-"""`page` may still be a whole URL, and texts are as the log has them: `cleaning` does the rest."""
+"""`page` may still be a whole URL, and strings are as the log has them. `cleaning` normalises them."""
 
 UNREADABLE = "unreadable"
 TOO_LONG = "too_long"
@@ -42,10 +42,10 @@ def as_rows(records: DataFrame, problem: Column | None = None, **fields: Column)
 
 
 def line_order() -> Column:
-    """The `tie_break` of a log that has nothing but the order of its lines to go by."""
+    """Return the line number as a sortable string: the `tie_break` for a log that has no other ordering."""
     return F.lpad(F.col("line").cast("string"), 12, "0")
 
 
 def garbled(*columns: str) -> Column:
-    """Every byte that is not UTF-8 is read as the same mark, which would make two ids one."""
+    """Return whether any column had invalid UTF-8. All such bytes become U+FFFD, which could merge two ids."""
     return F.concat_ws("", *columns).contains("\ufffd")

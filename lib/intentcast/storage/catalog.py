@@ -16,7 +16,10 @@ _OWNER, _LAYOUT = "intentcast.storage", "intentcast.layout"
 
 
 def register_tables(spark: SparkSession, warehouse: Warehouse, database: str, run_day: date) -> None:
-    """`run_day` is the day of `runs` that this run's own record is about to be written to."""
+    """Create or update an external table in `database` for each public table of the warehouse.
+
+    `run_day` is the partition of `runs` that this run's own record is about to be written to.
+    """
     if spark.conf.get("spark.sql.catalogImplementation") != "hive":
         raise UserError(
             "The tables were written but not registered, since this Spark session has no Hive catalog.\n"
@@ -56,10 +59,10 @@ def _create(spark: SparkSession, warehouse: Warehouse, table: Table, name: str) 
             return
         # The warehouse has moved or gained a column. A table with a location is external, so this deletes no file.
         spark.sql(f"drop table {name}")
-    properties = ", ".join(f"{_text(key)} = {_text(value)}" for key, value in ours.items())
+    properties = ", ".join(f"{_sql_literal(key)} = {_sql_literal(value)}" for key, value in ours.items())
     spark.sql(
         f"create table {name} ({columns}, day date) using parquet partitioned by (day) "
-        f"location {_text(place)} tblproperties ({properties})"
+        f"location {_sql_literal(place)} tblproperties ({properties})"
     )
     spark.sql(f"msck repair table {name}")
 
@@ -73,6 +76,6 @@ def _set_days(spark: SparkSession, name: str, days: set[date]) -> None:
     spark.catalog.refreshTable(name)
 
 
-def _text(value: str) -> str:
-    """As an SQL constant. These clauses take no parameters."""
+def _sql_literal(value: str) -> str:
+    """Return `value` as an SQL string literal, because these clauses do not accept bound parameters."""
     return "'" + "".join(f"\\u{ord(mark):04x}" if mark in "\\'$" else mark for mark in value) + "'"

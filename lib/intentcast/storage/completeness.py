@@ -15,7 +15,7 @@ from intentcast.storage.warehouse import Warehouse, day_folder
 
 
 def check_days_are_stored(warehouse: Warehouse, manifest: Manifest) -> None:
-    """Raise if a table that follows from the logs has lost a day or one of its files."""
+    """Raise if `events`, `rejected` or a table derived from them has lost a day or a file."""
     read: Counter[date] = Counter()
     for entry in manifest.files.values():
         read.update({day: part.rows for day, part in entry.taken.items()})

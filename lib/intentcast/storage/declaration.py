@@ -1,4 +1,4 @@
-"""The vocabulary in which `tables.py` declares what the warehouse holds."""
+"""The classes with which `tables.py` declares the warehouse's datasets and their dependencies."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ ID_COLUMNS = ("visitor_id", "person_id", "user_id", "owners")
 
 
 class Origin(Enum):
-    """What writes a table. This decides how it is repaired, rebuilt and erased from."""
+    """What writes a table. This decides how the table is repaired and rebuilt, and how people are erased from it."""
 
     LOGS = auto()
     """It is read from users' files. A forgotten person's rows are blanked, so that the row counts still add up."""
@@ -23,7 +23,7 @@ class Origin(Enum):
     FEATURES = auto()
     """It is derived when a model is trained."""
     NIGHT = auto()
-    """It is published by a night, and is never rebuilt unasked."""
+    """It is published by a night, and is rebuilt only on request."""
     OTHER = auto()
 
 
@@ -37,21 +37,21 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
-    """Anything that is kept for each day: a table, or counts in a JSON record."""
+    """Anything that is stored per day: a table, or counts in a JSON record."""
 
     name: str
     inputs: Callable[[Site], Sequence[Input]] = lambda site: ()
     settings: tuple[str, ...] = ()
-    """The tables and keys of site.toml that shape it. `outcome` stands for the dataset's own outcome."""
+    """The tables and keys of site.toml that it depends on. `outcome` stands for the dataset's own outcome."""
     version: int = 1
-    """The version of its logic. Raise it when the same inputs would give other rows."""
+    """The version of its logic. Increment it when the same inputs would give different rows."""
     code: str | None = None
-    """A package in which any change of the source counts as a new version."""
+    """A package whose source is hashed, so that any change to it counts as a new version."""
     per_outcome: bool = False
     outcome: str = ""
 
     def of_outcome(self, outcome: str) -> Self:
-        """Return the copy that a further outcome has of this, or this itself if all outcomes share it."""
+        """Return this dataset's copy for an additional outcome, or the dataset itself if all outcomes share it."""
         return replace(self, name=f"{self.name}_{outcome}", outcome=outcome) if outcome and self.per_outcome else self
 
 

@@ -1,4 +1,4 @@
-"""Turns the libraries' errors about the disk into stops that name the cause and the repair."""
+"""Converts libraries' disk errors into a `UserError` that names the cause and the fix."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def failures_explained(warehouse: Path | None = None) -> Iterator[None]:
         text = "\n".join(map(str, _with_causes(error)))
         if cause := _NO_ROOM.search(text):
             raise UserError(
-                f"A disk is full ({cause[0]}). Each step that had ended is kept, and nothing is half written.\n"
+                f"A disk is full ({cause[0]}). Completed work is kept, and nothing is half written.\n"
                 "Free some space for the warehouse and for temporary files (SPARK_LOCAL_DIRS, or else /tmp), "
                 "and run the command again."
             ) from error

@@ -1,19 +1,20 @@
-"""Notices that the record of forgotten people is lost, before their rows can be read in again."""
+"""Detects that the record of forgotten people is missing, before their rows can be ingested again."""
 
 from intentcast.errors import UserError
 from intentcast.storage.manifest import MANIFEST, Manifest
 from intentcast.storage.warehouse import Warehouse
 
 FORGOTTEN = "forgotten"
-"""The reason for which their rows are rejected."""
+"""The rejection reason of a forgotten person's rows."""
 RECORD = "_forgotten.json"
 EXPECTED = "_has_forgotten"
-"""An empty file that says that there should be a record."""
+"""A marker file which shows that the record should exist."""
 _DELETED = "_forgotten.deleted"
-"""An empty file by which the user says that they deleted the record on purpose."""
+"""A marker file that the user creates to confirm that they deleted the record on purpose."""
 
 
 def check_forgotten_are_known(warehouse: Warehouse) -> None:
+    """Raise if people were forgotten and their record has gone missing. Otherwise update the marker files."""
     root = warehouse.root
     if (root / RECORD).exists():
         if not (root / EXPECTED).exists():

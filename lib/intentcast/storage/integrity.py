@@ -1,4 +1,4 @@
-"""Notices a day's files that were deleted, cut off or added, from a list of their sizes in the day's folder."""
+"""Detects deleted, truncated or added files, by comparing a day's folder with its recorded file sizes."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from intentcast.storage.declaration import Origin
 from intentcast.storage.tables import declaration_of
 
 CONTENTS = "_contents.json"
-"""Parquet readers pass over a name that starts with an underscore."""
+"""Parquet readers skip a name that starts with an underscore."""
 
 
 def list_contents(folder: Path) -> None:
@@ -17,7 +17,7 @@ def list_contents(folder: Path) -> None:
 
 
 def check_contents(folder: Path) -> bool:
-    """Raise unless a day's folder has the files that it was written with. Returns whether it has a list of them."""
+    """Raise if a day's files differ from those that were written. Return whether the folder has a list of them."""
     found = _sizes(folder)
     if not (folder / CONTENTS).exists():
         if not found:
@@ -35,7 +35,7 @@ def check_contents(folder: Path) -> bool:
 
 
 def damage(path: Path, fault: str) -> UserError:
-    """The stop for a day's folder, or a file in one, with the repair that suits its table."""
+    """Return the error for a damaged day folder or file, with the fix that applies to its table."""
     folder = path if path.name.startswith("day=") else path.parent
     table, day = declaration_of(folder.parent.name), folder.name.removeprefix("day=")
     origin, repair = table and table.origin, "Restore that day's folder from a backup"

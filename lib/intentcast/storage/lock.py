@@ -1,4 +1,4 @@
-"""Admits one writer to a warehouse, and repairs what a killed one left."""
+"""Allows one writer at a time in a warehouse, and recovers from a writer that was killed."""
 
 import logging
 import shutil
@@ -56,21 +56,21 @@ def writing(warehouse: Warehouse, record: RunRecord) -> Iterator[None]:
             save_run(warehouse, warehouse.record(_RUNNING, RunRecord))
         write_atomically(root / _RUNNING, record.model_dump_json().encode())
         (root / RUN_LOGS).mkdir(exist_ok=True)
-        _close(warehouse, record)
+        _restrict_permissions(warehouse, record)
         try:
             check_forgotten_are_known(warehouse)
             yield
-            # A command that ran through may still have found something that should alert its scheduler.
+            # A command that completed may still have set a message, which should alert its scheduler.
             record.state = "stopped" if record.message else "succeeded"
         except Exception as error:
             record.state = "stopped" if isinstance(error, UserError) else "failed"
-            # A library's error may quote the rows it choked on, so only its kind is stored.
+            # A library's error may quote personal data from the rows, so only its type is stored.
             record.message = str(error) if isinstance(error, UserError) else type(error).__name__
             raise
         finally:
             record.ended_at = datetime.now(UTC)
             if is_new and record.state == "stopped" and not (root / MANIFEST).exists():
-                _leave_no_trace(warehouse, made_folder)
+                _remove_new_warehouse(warehouse, made_folder)
             else:
                 save_run(warehouse, record)
                 (root / _RUNNING).unlink()
@@ -79,7 +79,7 @@ def writing(warehouse: Warehouse, record: RunRecord) -> Iterator[None]:
         lock.release()
 
 
-def _close(warehouse: Warehouse, record: RunRecord) -> None:
+def _restrict_permissions(warehouse: Warehouse, record: RunRecord) -> None:
     root = warehouse.root
     close_warehouse(root)
     if is_open_to_others(root) and is_open_to_others(root / IDENTITY):
@@ -107,8 +107,8 @@ def _check_is_ours(warehouse: Warehouse) -> None:
         )
 
 
-def _leave_no_trace(warehouse: Warehouse, made_folder: bool) -> None:
-    """A first run that is refused leaves things as it found them."""
+def _remove_new_warehouse(warehouse: Warehouse, made_folder: bool) -> None:
+    """Remove everything that a first run created before it stopped with a `UserError`."""
     for name in (STAGING, RUN_LOGS):
         shutil.rmtree(warehouse.root / name, ignore_errors=True)
     for name in (_RUNNING, IDENTITY, _LOCK):

@@ -9,11 +9,11 @@ from intentcast.schemas import UNDATED
 
 MANIFEST = "_manifest.json"
 OF_LOGS, OF_ORDERS = "logs/", "orders/"
-"""How the identities of the two kinds of file begin."""
+"""The prefixes of `FileEntry.identity` for log files and orders files."""
 
 
 class Part(BaseModel):
-    """One file's rows of one day."""
+    """A summary of the rows that one file has for one day."""
 
     rows: int
     checksum: int
@@ -23,41 +23,46 @@ class Part(BaseModel):
 
 
 class FileEntry(BaseModel):
+    """The manifest's record of one input file. A version that is not a correction gets an entry of its own."""
+
     identity: str
     name: str
     size: int
     modified: str
     arrived: datetime | None = None
-    """What its rows' times were checked against. A rebuild checks them against the same."""
+    """The arrival time against which its rows' times were validated. A rebuild uses the same time."""
     delta_table: list[str] = []
-    """The id and the location of the Delta table that it is a part of. Either tells the table again."""
+    """The id and the location of the Delta table that it belongs to. Either one identifies the table."""
     last_read: dict[date, Part] = {}
     """What the file held when it was last read."""
     holds: dict[date, Part] = {}
-    """What the tables should have from it. Rows that they do not have yet are in `_waiting`."""
+    """The rows that the tables should have from this file. Those not yet ingested are in `_waiting`."""
     taken: dict[date, Part] = {}
-    """What the tables have from it."""
+    """The rows that the tables already have from this file."""
     undated_share: dict[date, float] = {}
-    """Its rows without a usable time, shared out over the days that they came with."""
+    """The number of its rows without a usable time, apportioned among the days that they were delivered with."""
 
     def waiting(self) -> set[date]:
+        """Return the days on which the tables are not up to date with this file."""
         return {day for day in {*self.holds, *self.taken} if self.holds.get(day) != self.taken.get(day)}
 
 
 class DayCounts(BaseModel):
+    """The row counts of one day, which the feed checks compare."""
+
     accepted: int = 0
     rejected: dict[str, int] = {}
     events: int = 0
-    """Accepted rows that the site logged, which leaves out the orders file."""
+    """The accepted rows from the logs, excluding those from the orders file."""
     page_views: int = 0
     carts: int = 0
     purchases: int = 0
     orders: int = 0
-    """From the orders file. `purchases` leaves them out, so that they cannot hide a dead tag."""
+    """The orders in the orders file. `purchases` excludes them, so that they cannot hide a broken tracking tag."""
     outcomes: dict[str, int] = {}
-    """Those besides the main one."""
+    """The count of each outcome other than the main one."""
     hourly_visitors: list[int] = []
-    """About how many visitors were active in each of the 24 hours of the site's clock."""
+    """The approximate number of active visitors in each of the day's 24 hours, in the site's time zone."""
 
     @property
     def rows(self) -> int:
@@ -65,16 +70,18 @@ class DayCounts(BaseModel):
 
 
 class Manifest(BaseModel):
+    """The record of which files the warehouse was built from, and of each day's row counts."""
+
     built_with: dict[str, Any] = {}
-    """The settings that shaped the tables, and so cannot change without a rebuild."""
+    """The settings that the tables were built with. They cannot change without a rebuild."""
     files: dict[str, FileEntry] = {}
-    """By `file_key`, which every stored row carries."""
+    """The entries by `file_key`, which every stored row carries."""
     days: dict[date, DayCounts] = {}
     kept_from: date = date.min
-    """Earlier days were dropped by `keep_days`, and are not taken in again."""
+    """Earlier days were dropped by `keep_days`, and are not ingested again."""
 
     def of(self, outcome: str) -> "Manifest":
-        """To judge the days by. A further outcome stands where the purchases do."""
+        """Return the manifest for an outcome's feed checks: an additional outcome's counts replace `purchases`."""
         days = {
             day: counts.model_copy(update={"purchases": counts.outcomes.get(outcome, 0), "orders": 0})
             for day, counts in self.days.items()
@@ -82,7 +89,7 @@ class Manifest(BaseModel):
         return self.model_copy(update={"days": days}) if outcome else self
 
     def days_lacking_orders(self) -> set[date]:
-        """The days for which an orders file has more rows than the tables have taken in."""
+        """Return the days for which an orders file has rows that are not yet ingested."""
         orders = [entry for entry in self.files.values() if entry.identity.startswith(OF_ORDERS)]
         return {
             day
@@ -92,18 +99,21 @@ class Manifest(BaseModel):
         }
 
     def is_expired(self, day: date) -> bool:
+        """Return whether `keep_days` has dropped `day`."""
         return UNDATED < day < self.kept_from
 
     def drop_expired(self) -> None:
+        """Remove the expired days from the day counts and from every file entry."""
         self.days = {day: counts for day, counts in self.days.items() if not self.is_expired(day)}
         for entry in self.files.values():
             dated = set(entry.holds) - {UNDATED}
             for day in filter(self.is_expired, {*entry.holds, *entry.taken}):
                 entry.holds.pop(day, None)
                 entry.taken.pop(day, None)
-            # Rows without a time go with the last of their file's days.
+            # Rows without a time expire together with the last of their file's days.
             if dated and not dated & set(entry.holds):
                 entry.holds = {}
 
     def dated(self, until: date = date.max) -> dict[date, DayCounts]:
+        """Return the counts of each day up to `until`, in order and without `UNDATED`."""
         return {day: self.days[day] for day in sorted(self.days) if UNDATED < day <= until}

@@ -1,4 +1,4 @@
-"""Closes a warehouse to the machine's other accounts. What its owner and its group may do is left as it is."""
+"""Removes other accounts' access to a warehouse. The permissions of its owner and group are unchanged."""
 
 import stat
 from contextlib import suppress
@@ -8,18 +8,22 @@ EXPORTS = "exports"
 
 
 def is_open_to_others(path: Path) -> bool:
+    """Return whether accounts other than the owner and the group have any permission on `path`."""
     return bool(path.stat().st_mode & stat.S_IRWXO)
 
 
 def close_to_others(path: Path) -> None:
-    """As `chmod o-rwx`. Only a file's owner may do that, and some mounts have no permissions, so it can fail."""
+    """Apply `chmod o-rwx`. Errors are ignored: only the owner may do it, and some mounts have no permissions."""
     with suppress(OSError):
         if is_open_to_others(path):
             path.chmod(stat.S_IMODE(path.stat().st_mode) & ~stat.S_IRWXO)
 
 
 def close_warehouse(root: Path) -> None:
-    """A closed folder hides all below it. The secret and the exports are closed too, since a copy keeps their mode."""
+    """Remove other accounts' access to the warehouse's folder, its top-level entries and the exports.
+
+    The folder's mode alone hides everything below it, but a copy of the secret or of an export keeps its own mode.
+    """
     for path in (root, *root.iterdir()):
         close_to_others(path)
     for day in filter(is_open_to_others, root.glob(f"{EXPORTS}/*/")):

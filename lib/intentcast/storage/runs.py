@@ -16,11 +16,13 @@ from intentcast.storage.warehouse import Warehouse, day_folder
 
 
 class RunRecord(BaseModel):
+    """One row of the `runs` table."""
+
     run_id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid4().hex[:6]}")
     command: str = ""
     process: str = Field(default_factory=lambda: f"process {os.getpid()} on {socket.gethostname()}")
     state: str = "killed"
-    """Stays so unless the run lives to say `succeeded`, `stopped` (exit 2) or `failed`."""
+    """It stays `killed` unless the run ends by setting `succeeded`, `stopped` (exit 2) or `failed`."""
     message: str | None = None
     started_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     ended_at: datetime | None = None
@@ -34,6 +36,7 @@ class RunRecord(BaseModel):
 
 
 def save_run(warehouse: Warehouse, record: RunRecord) -> None:
+    """Write `record` to the `runs` table, unless it is already there."""
     path = warehouse.root / day_folder(RUNS, record.started_at.date()) / f"{record.run_id}.parquet"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

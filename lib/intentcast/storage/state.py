@@ -22,10 +22,12 @@ from intentcast.storage.declaration import Dataset, Input
 STATE = "_state.json"
 
 Parameters = Mapping[date, object] | None
-"""Whatever else shapes each day, such as the share of it that is sampled. It is compared as text."""
+"""Any other per-day value that a build depends on, such as the sampling rate. It is compared as text."""
 
 
 class Build(NamedTuple):
+    """The logical time at which a day was built, and the signature that it was built with."""
+
     at: int
     signature: str
 
@@ -38,17 +40,19 @@ class State(BaseModel):
     built: dict[str, dict[date, Build]] = {}
 
     def mark_changed(self, dataset: Dataset, days: Iterable[date]) -> None:
+        """Advance the logical clock, and record that these days of `dataset` have changed."""
         self.clock += 1
         self.changed.setdefault(dataset.name, {}).update(dict.fromkeys(days, self.clock))
 
     def mark_built(self, dataset: Dataset, signatures: Mapping[date, str]) -> None:
+        """Record that these days of `dataset` were built now, each with its signature."""
         builds = {day: Build(self.clock, signature) for day, signature in signatures.items()}
         self.built.setdefault(dataset.name, {}).update(builds)
 
     def expire(self, kept_from: date) -> None:
-        """Drop what is known of the days before `kept_from`. Their going makes nothing stale."""
+        """Drop the state of the days before `kept_from`, without making any other day stale."""
         for changed in self.changed.values():
-            # What reads all earlier days has still to notice a change that it has not been rebuilt for.
+            # A dataset that reads all earlier days must still see a change that it was not yet rebuilt for.
             if ticks := [changed.pop(day) for day in list(changed) if day < kept_from]:
                 changed[UNDATED] = max(ticks)
         for name, built in self.built.items():
@@ -58,7 +62,7 @@ class State(BaseModel):
 def signatures(dataset: Dataset, site: Site, days: Iterable[date], parameters: Parameters = None) -> dict[date, str]:
     """Return the signature that each day would be built with."""
     settings = site.model_dump(mode="json")
-    # An outcome that has left the settings has no section any more.
+    # An outcome that was removed from the settings has no section.
     settings["outcome"] = [settings["outcome"], settings["outcomes"].get(dataset.outcome)]
     values = [reduce(lambda table, key: table and table[key], path.split("."), settings) for path in dataset.settings]
     common = json.dumps([values, dataset.version, dataset.code and _source_digest(dataset.code)], sort_keys=True)

@@ -1,6 +1,6 @@
 """Declares every table: its columns, its inputs and its settings. docs/tables.md describes the public ones.
 
-Incremental builds, `forget`, retention and the catalog all go by these declarations.
+Incremental builds, `forget`, retention and the catalog are all driven by these declarations.
 """
 
 import pyarrow as pa
@@ -28,10 +28,10 @@ WAITING = Table(
     columns=pa.schema([*EVENTS.columns, ("crawler", pa.bool_()), ("reason", pa.string())]),
     origin=Origin.LOGS,
 )
-"""Rows that were read before their day was wanted. Their file may be gone by the time it is."""
+"""Rows that were read before their day was requested. They are stored because their file may be gone by then."""
 
 ATTRIBUTES = Table(name="_attributes", columns=pa.schema(texts("user_id", "name", "value")))
-"""For a customer table without dates: an attribute, on the day from whose end it has this value. A null ends it."""
+"""For an undated customer table: each attribute value, under the day at whose end it takes effect. Null unsets it."""
 DATED_ATTRIBUTES = Table(
     name="_dated_attributes",
     columns=pa.schema({"user_id": pa.string(), "valid_from": TIME, "attributes": pa.map_(pa.string(), pa.string())}),
@@ -60,7 +60,7 @@ ORDER_EVENTS = Table(
     inputs=lambda site: [Input(EVENTS)],
     settings=(*_EVENT_NAMES, "outcomes"),
 )
-"""The events that mention a purchase or a refund, of any outcome, so that finding repeats need not read the rest."""
+"""The events that mention a purchase or a refund of any outcome, so that deduplication need not read the rest."""
 
 
 def _orders(name: str, further_columns: dict[str, pa.DataType]) -> Table:
@@ -180,7 +180,7 @@ ENTRIES = Table(
 
 
 def _lift_inputs(site: Site) -> list[Input]:
-    # An order goes to its buyer's earliest entry, which may be on an earlier night.
+    # An order is attributed to its buyer's earliest entry, which may be on an earlier night.
     window = site.monitor.lift_days
     return [
         Input(ENTRIES, window, 0),
@@ -193,7 +193,7 @@ def _lift_inputs(site: Site) -> list[Input]:
 LIFT_TOTALS = Dataset(
     name="lift totals", inputs=_lift_inputs, settings=("outcome", "monitor.lift_days"), per_outcome=True
 )
-"""What each night's entrants went on to buy."""
+"""The purchase totals of the people who entered a segment on each night."""
 
 EXPORTED = Table(
     name="_exported",
@@ -204,12 +204,12 @@ EXPORTED = Table(
     # A list that a platform still has must stay, or the people on it could never be removed.
     expires=False,
 )
-"""The rows of the audience files, with whose they are. A list is in descending order of any `score`."""
+"""The rows of the audience files, with their people's ids. A list is in descending order of `score`, if it has one."""
 
 CONSENT = Table(
     name="_consent", columns=pa.schema(texts("visitor_id", "user_id") | {"time": TIME, "consent": pa.bool_()})
 )
-"""The answers on consent that outlast the days that `keep_days` has dropped."""
+"""The consent answers that are retained from days that `keep_days` has dropped."""
 
 RUNS = Table(
     name="runs",
@@ -223,11 +223,11 @@ RUNS = Table(
 )
 
 TABLES: tuple[Table, ...] = (*(one for one in list(globals().values()) if isinstance(one, Table)), *EXAMPLES.values())
-"""Every table that is declared above, so that none can be left off a list."""
+"""Every table declared above. They are collected automatically, so that none can be omitted."""
 
 
 def declaration_of(name: str) -> Table | None:
-    """Return the table with this name, which may end in the name of a further outcome."""
+    """Return the table with this name, which may end in the name of an additional outcome, or None."""
     for table in TABLES:
         if name == table.name:
             return table

@@ -31,23 +31,26 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class Identity(BaseModel):
+    """A warehouse's format version, unique id and secret key."""
+
     format_version: int = FORMAT_VERSION
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
     hash_key: str = Field(default_factory=lambda: secrets.token_hex(32))
-    """Keys the hash that stands in for an address in access logs."""
+    """The key of the hashes that replace IP addresses in access logs and the ids of forgotten people."""
 
 
 def day_folder(table: Table, day: date) -> Path:
+    """Return the path of a day's partition, relative to the warehouse."""
     return Path(table.name, f"day={day}")
 
 
 def spark_uri(path: Path) -> str:
-    """Without the scheme, a cluster would look on its default file system."""
+    """Return a `file://` URI. Without the scheme, a cluster would look on its default file system."""
     return f"file://{path}"
 
 
 def read_folders(spark: SparkSession, table: Table, folders: list[Path]) -> DataFrame:
-    """The table's rows in the given day folders, with their `day`."""
+    """Return the table's rows in the given day folders, with their `day`."""
     schema = spark_schema(table.columns).add("day", "date")
     if not folders:
         return spark.range(0).select(*(F.lit(None).cast(f.dataType).alias(f.name) for f in schema)).limit(0)
@@ -63,6 +66,8 @@ def read_folders(spark: SparkSession, table: Table, folders: list[Path]) -> Data
 
 
 class Warehouse:
+    """Read access to the tables and JSON records in a warehouse folder."""
+
     def __init__(self, location: str | Path) -> None:
         if "://" in str(location):
             raise UserError(
@@ -81,14 +86,16 @@ class Warehouse:
         return warehouse
 
     def days(self, table: Table) -> list[date]:
+        """Return the table's stored days in order, including empty ones."""
         folders = (self.root / table.name).glob("day=????-??-??")
         return sorted(date.fromisoformat(folder.name.removeprefix("day=")) for folder in folders)
 
     def days_with_rows(self, table: Table) -> list[date]:
+        """Return the table's stored days in order, excluding empty ones."""
         return [day for day in self.days(table) if not (self.root / day_folder(table, day) / EMPTY).exists()]
 
     def tables(self, *origins: Origin) -> list[Table]:
-        """Return the stored tables, or those of these origins. They include outcomes that have left the settings."""
+        """Return the stored tables, or those of these origins, including tables of outcomes no longer configured."""
         found = (declaration_of(folder.name) for folder in sorted(self.root.glob("*/")))
         return [table for table in found if table and (table.origin in origins or not origins)]
 
@@ -97,7 +104,7 @@ class Warehouse:
         return sum(pq.read_metadata(path).num_rows for path in (self.root / table.name).glob("day=*/*.parquet"))
 
     def read(self, spark: SparkSession, table: Table, days: Iterable[date] | None = None) -> DataFrame:
-        """Those of `days` that the table has, or all of it."""
+        """Return the table's rows for those of `days` that are stored, or for all days if `days` is None."""
         folders = (self.root / day_folder(table, day) for day in sorted(self.days(table) if days is None else days))
         return read_folders(spark, table, [folder for folder in folders if folder.exists()])
 
@@ -118,7 +125,7 @@ class Warehouse:
         return rows.to_table(filter=reduce(operator.or_, matches)).to_pandas(types_mapper=pd.ArrowDtype)
 
     def record(self, name: str, kind: type[Record]) -> Record:
-        """A JSON record, or an empty one where none has been written."""
+        """Return the JSON record `name` parsed as `kind`, or a default instance if it has not been written."""
         path = self.root / name
         try:
             return kind.model_validate_json(path.read_bytes()) if path.exists() else kind()

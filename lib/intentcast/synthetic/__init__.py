@@ -1,1 +1,1 @@
-"""Generates the logs of a shop that does not exist. Call any figure from them synthetic."""
+"""Generates the logs of a fictional shop. Any figure computed from them must be labelled synthetic."""

@@ -1,4 +1,4 @@
-"""The pages of each visit, in their order and at their pace, and the events that they fire."""
+"""Generates each visit's pages, their order and dwell times, and the events that they fire."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -10,7 +10,7 @@ _LONGEST_PAUSE = 1_200
 
 
 def _pause(shop: Shop, page: Column) -> Column:
-    """The seconds before a page. A focused visitor reads, and a casual one skims."""
+    """Return the seconds that pass before a page. A focused visitor reads, and a casual one skims."""
     usual = F.when(page >= F.col("pages"), 35).when(F.col("focused"), 55).otherwise(9)
     temperament = 0.6 + 0.8 * Dice(shop, "person").share("temperament")
     spread = 0.4 + Dice(shop, "person", "visit", page).wait("pause", 0.8)
@@ -22,7 +22,7 @@ def _pages(visits: DataFrame, shop: Shop) -> DataFrame:
     page, focused = F.col("page"), F.col("focused")
     in_checkout = page >= F.col("pages")
 
-    # A focused visit narrows from lists to products and their small print. A casual one drifts the other way.
+    # A focused visit moves from lists to products and help pages. A casual one moves the other way.
     early = page < 2
     lists, products = ("list", "list", "home", "search", "product"), ("product",) * 3 + ("help", "list")
     kind = (
@@ -56,7 +56,7 @@ def _pages(visits: DataFrame, shop: Shop) -> DataFrame:
 
 
 def clicks(visits: DataFrame, shop: Shop) -> DataFrame:
-    """One row per event, those after the last day included. `micros` counts from the first day."""
+    """Return one row per event, those after the last day included. `micros` counts from the first day."""
 
     def fires(event: str, condition: Column, micros_later: int) -> Column:
         return F.when(condition, F.struct(F.lit(event).alias("event"), F.lit(micros_later).alias("delay")))

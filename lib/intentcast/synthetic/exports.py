@@ -28,7 +28,7 @@ def _struct(**fields: Column) -> Column:
 
 
 def ga4_events(clicks: DataFrame, shop: Shop) -> DataFrame:
-    """The clicks of the shop's days, in the columns of the BigQuery export."""
+    """Return the clicks of the shop's days, in the columns of the BigQuery export."""
     when = _time(shop, F.col("micros"))
     dice = Dice(shop, "device")
     platform = F.split(dice.pick("platform", *_PLATFORMS), "/")
@@ -57,7 +57,7 @@ def ga4_events(clicks: DataFrame, shop: Shop) -> DataFrame:
 
 
 def customers(visits: DataFrame, shop: Shop) -> DataFrame:
-    """Everyone who has logged in, valid from the day on which they first did."""
+    """Return everyone who has logged in, valid from the day on which they first did."""
     dice = Dice(shop, "person")
     first_logins = (
         visits.where(F.col("login_page").isNotNull()).groupBy("person", "consents").agg(F.min("start").alias("start"))

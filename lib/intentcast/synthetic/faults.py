@@ -1,4 +1,4 @@
-"""What every real log has and no model should see: duplicates, a bot and rows without a visitor."""
+"""Adds the faults that real logs have and ingest must reject: duplicates, a bot and rows without a visitor."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -22,6 +22,7 @@ def _bot(clicks: DataFrame, shop: Shop) -> DataFrame:
 
 
 def with_faults(clicks: DataFrame, shop: Shop) -> DataFrame:
+    """Return `clicks` with some rows duplicated, some visits without a device id, and a bot's page views."""
     blocks_cookies = Dice(shop, "person", "visit").chance("blocks cookies", 0.003)
     sent_twice = Dice(shop, "person", "micros", "event").chance("sent twice", 0.002)
     return (

@@ -1,4 +1,4 @@
-"""A shop's size, and the chance that all of its traffic is drawn from."""
+"""A synthetic shop's size, and the deterministic random draws that generate its traffic."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -27,28 +27,31 @@ class Shop:
 
 
 class Dice:
-    """Draws that depend on the seed, the keys and the draw's name alone, so never on partitioning."""
+    """Random draws that depend only on the seed, the keys and the draw's name, and so never on partitioning."""
 
     def __init__(self, shop: Shop, *keys: Column | str) -> None:
         self._keys = (F.lit(shop.seed), *keys)
 
     def share(self, name: str) -> Column:
+        """Return a uniform draw from [0, 1)."""
         return hash_share(name, *self._keys)
 
     def chance(self, name: str, probability: Column | float) -> Column:
+        """Return true with the given probability."""
         return self.share(name) < probability
 
     def below(self, name: str, limit: Column | int) -> Column:
+        """Return a uniform integer from [0, `limit`)."""
         return F.floor(self.share(name) * limit).cast("int")
 
     def wait(self, name: str, mean: Column | float) -> Column:
-        """Exponentially distributed."""
+        """Return an exponential draw with the given mean."""
         return -F.log1p(-self.share(name)) * mean
 
     def streak(self, name: str, goes_on: Column | float, most: int) -> Column:
-        """How many times in a row something with the probability `goes_on` happens."""
+        """Return a geometric draw: the number of consecutive successes of probability `goes_on`, up to `most`."""
         return F.least(F.floor(self.wait(name, -1 / F.log(F.lit(goes_on)))), F.lit(most)).cast("int")
 
     def pick(self, name: str, *choices: str) -> Column:
-        """Repeat a choice to make it likelier."""
+        """Return one of `choices` at random. Repeat a choice to make it likelier."""
         return F.get(F.lit(list(choices)), self.below(name, len(choices)))

@@ -16,7 +16,7 @@ CHECKOUT = ("/basket", "/signin", "/details", "/payment", "/receipt")
 _FOCUSED_REACH = (0.70, 0.52, 0.45, 0.38, 0.31)
 _CASUAL_REACH = (0.40, 0.17, 0.10, 0.05, 0.02)
 
-# What the rates in this package come to. It turns a number of events into a number of people.
+# The mean that results from this package's rates. It converts a number of events into a number of people.
 _EVENTS_PER_PERSON = 11.4
 
 # People start arriving this long before the logs do, so that the first day has its returning visitors.
@@ -65,7 +65,7 @@ def _dated_visits(people: DataFrame, shop: Shop) -> DataFrame:
 
 
 def visits(spark: SparkSession, shop: Shop) -> DataFrame:
-    """One row per visit, those before the first day included. `start` is in seconds from that day.
+    """Return one row per visit, those before the first day included. `start` is in seconds from that day.
 
     A visit browses `pages` pages, adds to the cart on page `cart_page` (from 0) or not at all, and then sees
     the first `checkout` pages of `CHECKOUT`. From page `login_page` on, if any, it is logged in.

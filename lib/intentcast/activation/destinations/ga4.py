@@ -12,7 +12,7 @@ def _cells(settings: Export) -> Cells:
 
 
 def _removal(settings: Export) -> Cells:
-    """GA4 keeps an imported value until another overwrites it."""
+    """Return cells that set the segment to "none", because GA4 keeps an imported value until it is overwritten."""
     return _cells(settings) | {"segment": F.lit("none")}
 
 

@@ -8,7 +8,7 @@ from intentcast.config.site import Export
 
 
 def _cells(settings: Export) -> Cells:
-    # Google matches an address only as a whole.
+    # Google matches a postal address only if all four fields are present.
     address = {
         "First Name": hashed(F.col("first_name")),
         "Last Name": hashed(F.col("last_name")),

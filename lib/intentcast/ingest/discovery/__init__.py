@@ -1,1 +1,1 @@
-"""What `init` does: looks at unknown logs and guesses their settings."""
+"""The logic of `init`: inspects unknown logs and infers their settings."""

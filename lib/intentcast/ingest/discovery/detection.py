@@ -1,4 +1,4 @@
-"""Works out the [logs], [orders] and [customers] settings from the files at a location."""
+"""Infers the [logs], [orders] and [customers] settings from the files at a location."""
 
 import glob
 import os.path
@@ -25,13 +25,13 @@ _SIDE_FILES = {
     "orders": re.compile(r"(?<![a-z])(order|buy|purchase|transaction)s?(?![a-z])"),
     "customers": re.compile(r"(?<![a-z])customers?(?![a-z])"),
 }
-# Logs may be called these too, so such a file also needs the columns of orders.
+# Log files may have these names too, so such a file must also have order columns.
 _PERHAPS_ORDERS = re.compile(r"(?<![a-z])(line|invoice|sale|receipt)s?(?![a-z])")
 _FILES_SAMPLED = 8
 
 
 def detect(location: str, warehouse: str, log_format: str | None = None) -> dict[str, dict[str, Any]]:
-    """The tables of site.toml that say what to read, for the files at `location` and not in `warehouse`."""
+    """Return the [logs], [orders] and [customers] tables for the files at `location` that are outside `warehouse`."""
     if log_format is not None and log_format not in FORMATS:
         raise UserError(f'Unknown format "{log_format}". Choose from: {listing(FORMATS)}.')
     files = list_files(location, outside=warehouse)
@@ -69,7 +69,7 @@ def _is_empty(file: LogFile) -> bool:
 
 
 def _format(file: LogFile, stated: str | None) -> str | None:
-    # Nearly anything is a table, so that comes last.
+    # The `table` format recognises nearly any file, so it is tried last.
     names = sorted([stated, "table"] if stated else FORMATS, key=lambda name: name == "table")
     return next((name for name in names if FORMATS[name].recognises(file)), None)
 
@@ -90,7 +90,7 @@ def _one_format(formats: dict[LogFile, str | None]) -> str:
 
 
 def _side_files(formats: dict[LogFile, str | None]) -> dict[str, list[LogFile]]:
-    """Orders and customers that lie among the logs: tables that are named so and have no column of events."""
+    """Return the orders and customer files among the logs: tables with such a name and no event column."""
     among_tables = "table" in formats.values()
     sides: dict[str, list[LogFile]] = {}
     for file, name in formats.items():
@@ -104,7 +104,7 @@ def _side_files(formats: dict[LogFile, str | None]) -> dict[str, list[LogFile]]:
 
 
 def _path_of(chosen: Sequence[LogFile], files: Sequence[LogFile], warehouse: str) -> str:
-    """A glob that takes the chosen files, later ones named like them, and none of the other `files`."""
+    """Return a glob that matches the `chosen` files and future ones named like them, but no other of `files`."""
     folder = chosen[0].uri.removesuffix(chosen[0].name).removeprefix("file://")
     start = re.sub(r"\d.*", "", os.path.commonprefix([file.name for file in chosen]))  # noqa: RUF071
     stem, suffix = start.split(".")[0], PurePosixPath(chosen[0].name).suffix
@@ -121,13 +121,13 @@ def _path_of(chosen: Sequence[LogFile], files: Sequence[LogFile], warehouse: str
     if len(chosen) == 1:
         return folder + chosen[0].name
     raise UserError(
-        f"No glob takes {listing([file.name for file in chosen], 3)} without the other files.\n"
+        f"No glob matches {listing([file.name for file in chosen], 3)} without the other files.\n"
         "Give the logs, the orders and the customers a folder each."
     )
 
 
 def _table_settings(files: Sequence[LogFile]) -> dict[str, Any]:
-    """The columns that a spread of the files have in common, and their order of day and month."""
+    """Return the `columns` that a sample of the files have in common, and their `date_order`."""
     spread = files[:: 1 + len(files) // _FILES_SAMPLED]
     samples = [sample_of(file) for file in spread]
     guesses = [guess_log_columns(sample) for sample in samples]
@@ -138,7 +138,8 @@ def _table_settings(files: Sequence[LogFile]) -> dict[str, Any]:
                 f'Call that column "{missing[0]}", or write site.toml by hand, with format = "table" '
                 "under [logs] and visitor and time under [logs.columns]."
             )
-    # Without the event, purchases would pass for page views. Reading then names the file that lacks it.
+    # Without an event column, purchases would count as page views. So it is kept, and reading reports any file that
+    # lacks it.
     fullest = max(guesses, key=lambda guess: ("event" in guess, len(guess)))
     columns = {key: name for key, name in fullest.items() if key == "event" or all(key in g for g in guesses)}
     times = (time for sample, guess in zip(samples, guesses, strict=True) for time in sample[guess["time"]])

@@ -1,4 +1,4 @@
-"""Guesses which of a table's columns is which: by name where there is a header, and else by the values."""
+"""Infers the role of each column of a table: from its name if there is a header, and otherwise from its values."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -42,11 +42,12 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
 
 
 def sample_of(file: LogFile) -> Sample:
+    """Return the values of each column in the file's first records."""
     return first_records(file, columns_of(file))
 
 
 def guess_log_columns(sample: Sample) -> dict[str, Column]:
-    """What [logs.columns] might hold. It lacks `visitor` or `time` where nothing looks like one."""
+    """Return a guess at [logs.columns]. It lacks `visitor` or `time` if no column looks like one."""
     found = by_name(sample, {key: USUAL_NAMES[key] for key in _LOG_KEYS})
     for key, column in by_values(sample).items():
         if key not in found and column not in found.values():
@@ -54,35 +55,37 @@ def guess_log_columns(sample: Sample) -> dict[str, Column]:
     if has_no_header(sample):
         found |= _ids_by_order(sample, [column for column in sample if column not in found.values()])
 
-    # Some logs number their kinds of event. Taken as ids, those would make nearly every row a duplicate.
+    # In some logs this column numbers the event types. Used as an id, it would make nearly every row a duplicate.
     event_ids = _values(sample, found["event_id"]) if "event_id" in found else []
     if len(set(event_ids)) < 0.8 * len(event_ids):
         del found["event_id"]
 
     ids = [key for key in ("visitor", "user", "session") if key in found]
-    # With the user as the visitor, everyone who has not logged in is lost, where a session would keep them.
+    # Using the user id as the visitor loses everyone who is not logged in, whereas a session id keeps them.
     needed = {"visitor": 0.5, "user": 0.99 if "session" in found else 0.5, "session": 0.5}
     mostly_there = [key for key in ids if _share_with_id(sample[found[key]], key) >= needed[key]]
     if ids:
         found["visitor"] = found[(mostly_there or ids)[0]]
     if found.get("user") == found.get("visitor"):
         found.pop("user", None)
-    # A gap makes the sessions, unless the log's own ids are all that there is to go by.
+    # Sessions are split by inactivity, unless the log's session id is its only visitor id.
     if found.get("session") != found.get("visitor"):
         found.pop("session", None)
     return {key: found[key] for key in _LOG_KEYS if key in found}
 
 
 def guess_customer_columns(sample: Sample) -> dict[str, Column]:
+    """Return a guess at [customers.columns]."""
     return by_name(sample, {key: USUAL_NAMES[key] for key in ("user", "valid_from")})
 
 
 def has_events(sample: Sample) -> bool:
+    """Return whether any column's values look like event names."""
     return "event" in by_values(sample)
 
 
 def guess_event_mapping(events: Iterable[str], usual: EventMapping) -> EventMapping:
-    """Those of the events seen that are one of the usual names, however they are spelt."""
+    """Return the mapping of those `events` that match one of the `usual` names, ignoring case and separators."""
     seen = list(events)
 
     def among(names: Iterable[str]) -> tuple[str, ...]:
@@ -100,7 +103,7 @@ def guess_event_mapping(events: Iterable[str], usual: EventMapping) -> EventMapp
 
 
 def proven_date_order(times: Iterable[str | None]) -> str | None:
-    """The order that dates such as 14/03/2025 prove, unless others contradict it."""
+    """Return "dmy" or "mdy" if a date such as 14/03/2025 proves it and no other date contradicts it, or else None."""
     dates = [date for time in times if (date := _DAY_AND_MONTH.match(time or ""))]
     orders = {order for date in dates for order, day in (("dmy", 1), ("mdy", 2)) if int(date[day]) > 12}
     return orders.pop() if len(orders) == 1 else None
@@ -115,15 +118,15 @@ def _values(sample: Sample, column: Column) -> list[str]:
 
 
 def _share_with_id(values: Sequence[str | None], key: str) -> float:
-    # A visitor or a session may well be number 0.
+    # "0" is a placeholder as a user id, but can be a real visitor or session id.
     named = [value for value in values if value and not (names_nobody(value) and (key == "user" or value != "0"))]
     return len(named) / len(values) if values else 1
 
 
 def by_name(sample: Sample, names: Mapping[str, str]) -> dict[str, Column]:
-    """For each key, the first column that has one of its space-separated `names` and is not empty."""
+    """Return, for each key, the first column that has one of its space-separated `names`, preferring non-empty ones."""
     plain = [c for c in sample if isinstance(c, str) and not any(v[0] in "{[" for v in _values(sample, c)[:1])]
-    # A nested field goes by its last name or its last two: `context.page.url`, `user.id`.
+    # A nested field is matched by the last one or two parts of its name: `context.page.url`, `user.id`.
     ends = [{loose("".join(c.split(".")[-parts:])): c for c in reversed(plain)} for parts in (1, 2)]
     known = ends[0] | ends[1] | {loose(column): column for column in plain}
     found: dict[str, Column] = {}
@@ -135,7 +138,7 @@ def by_name(sample: Sample, names: Mapping[str, str]) -> dict[str, Column]:
 
 
 def by_values(sample: Sample) -> dict[str, Column]:
-    """The columns whose values look like times, events, pages and agents."""
+    """Return the columns whose values look like times, events, pages and agents."""
 
     def where(test: Callable[[str], object], share: float = 0.8) -> list[Column]:
         values = {column: _values(sample, column) for column in sample}
@@ -147,7 +150,7 @@ def by_values(sample: Sample) -> dict[str, Column]:
     usual = FORMAT.mapping
     events = set(map(loose, usual.views + usual.carts + usual.outcome_events))
     candidates = {
-        # Ids can have ten digits too, but times lie closer together.
+        # Ids can have ten digits too, but epoch times have fewer distinct prefixes.
         "time": where(_DATE.match) + sorted(where(_EPOCH.match), key=first_digits),
         "event": where(lambda value: loose(value) in events, share=0.2),
         "page": where(lambda value: value.startswith(("/", "http"))),
@@ -157,7 +160,7 @@ def by_values(sample: Sample) -> dict[str, Column]:
 
 
 def _ids_by_order(sample: Sample, columns: list[Column]) -> dict[str, Column]:
-    """The first is the visitor. The next two are item and category if nearly every item has one category."""
+    """Guess ids by position: first the visitor, then item and category if nearly every item has one category."""
     found = {"visitor": columns[0]} if columns else {}
     if len(columns) >= 3:
         items, categories = sample[columns[1]], sample[columns[2]]

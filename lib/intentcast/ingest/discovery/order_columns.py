@@ -12,7 +12,7 @@ _TOTALS = "order_total total_price grand_total total_amount value revenue order_
 _LINE_TOTALS = "line_total line_amount line_value item_total row_total"
 _UNIT_PRICES = "unit_price item_price lineitem_price price"
 _NAMES = {
-    # In an orders file, a device is as likely to be the till.
+    # In an orders file, a device id may well identify a point-of-sale terminal.
     "visitor": USUAL_NAMES["visitor"].replace("device_id", ""),
     "user": f"{USUAL_NAMES['user']} email customer_email billing_email",
     "session": USUAL_NAMES["session"],
@@ -27,7 +27,7 @@ _NAMES = {
 
 
 def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column]) -> dict[str, Column]:
-    """What [orders.columns] might hold, for a site whose logs have `log_columns`."""
+    """Return a guess at [orders.columns], for a site whose logs have `log_columns`."""
     found = by_name(sample, _NAMES)
     if "time" not in found and "time" in (looks := by_values(sample)):
         found["time"] = looks["time"]
@@ -42,7 +42,7 @@ def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column]) -> di
     if not _is_called(found.get("value"), _UNIT_PRICES):
         found.pop("quantity", None)
 
-    # Where the logs take a user or a session for the visitor, the orders must do the same to meet them.
+    # If the logs use a user or session id as the visitor, the orders must do the same in order to join them.
     for key in ("user", "session"):
         if key in found and _is_called(log_columns.get("visitor"), USUAL_NAMES[key]):
             found["visitor"] = found.pop(key)
@@ -50,12 +50,12 @@ def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column]) -> di
 
 
 def are_line_items(sample: Sample, columns: Mapping[str, Column]) -> bool:
-    """Whether the values of an order's rows add up, as opposed to one row or each of them having the total."""
+    """Return whether an order's rows are line items to be summed, as opposed to rows that hold the order's total."""
     if not {"order_id", "value"} <= set(columns):
         return False
     if "quantity" in columns or _is_called(columns["value"], _LINE_TOTALS):
         return True
-    # Rows of one order at different times are its changes of status, and not its lines.
+    # Rows of one order at different times are status changes, not line items.
     values = defaultdict(list)
     for order, time, value in zip(*(sample[columns[key]] for key in ("order_id", "time", "value")), strict=True):
         if order and value:

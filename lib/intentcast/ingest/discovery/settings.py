@@ -21,7 +21,7 @@ from intentcast.spark import union
 
 
 def inspect_logs(site: Site, given_spark: SparkSession | None) -> tuple[Survey, EventMapping, list[Readiness]]:
-    """Return the counts of the logs' rows, a guess at what their events mean, and each model's training data."""
+    """Return the logs' row counts, a guessed event mapping, and the amount of training data for each model."""
     with settings_restored(site.spark, given_spark):
         spark = start_spark(site.spark, given=given_spark)
         parts = [format_of(site).read(spark, log_files(site), site.logs)]
@@ -54,7 +54,7 @@ def settings_for(
     }
     if site.customers:
         settings["customers"]["attributes"] = []
-    # A tracker's own names stay, since some may not have occurred yet. A table has only what was seen.
+    # A tracker's standard names are kept, since some may not have occurred yet. A table gets only the observed names.
     own = EventMapping((), (), ()) if site.logs.format == "table" else format_of(site).mapping
 
     def names(usual: tuple[str, ...], seen: tuple[str, ...]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Counts what is in cleaned rows, for `intentcast init`."""
+"""Counts the days, visitors, events and buyers in cleaned rows, for `intentcast init`."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -12,12 +12,14 @@ from intentcast.sources.event_types import is_from_orders_file, is_order
 from intentcast.sources.rows import AMBIGUOUS_DATE, REFUSALS
 
 _MOST_EVENT_NAMES = 500
-# There is no site.toml yet in which to set it.
+# During `init` there is no site.toml yet, so the fix is a command-line option.
 _FIXES = {AMBIGUOUS_DATE: "Run init with --date-order dmy or --date-order mdy, which sets date_order."}
 
 
 @dataclass(frozen=True)
 class Survey:
+    """A summary of the logs' contents."""
+
     days: list[date]
     visitors: int
     accepted: int
@@ -37,7 +39,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Readiness:
-    """How much there is to train one model on. Buyers are an upper bound, since some are in no example."""
+    """The amount of training data for one model. Buyers are an upper bound, since some are in no example."""
 
     model: str
     days_needed: int
@@ -46,13 +48,14 @@ class Readiness:
 
 
 def surveyed(cleaned: DataFrame) -> DataFrame:
-    """The few columns that the counts need, which are worth keeping between them."""
+    """Return the few columns that `survey` and `readiness` need, so that they can be cached for both."""
     who = F.coalesce("visitor_id", "user_id").alias("who")
     kinds = F.coalesce(is_order(), F.lit(False)).alias("is_order"), (~is_from_orders_file()).alias("is_logged")
     return cleaned.select("file", "line", "reason", "day", "event", "visitor_id", *kinds, who)
 
 
 def survey(rows: DataFrame) -> Survey:
+    """Summarise the result of `surveyed`. Raise if any row has one of the problems in `REFUSALS`."""
     totals = (
         rows.groupBy("reason", "is_order", "is_logged")
         .agg(F.count("*").alias("rows"), F.min(F.struct("file", "line")).alias("first"))
@@ -77,9 +80,9 @@ def survey(rows: DataFrame) -> Survey:
 
 
 def readiness(rows: DataFrame, outcome: list[str], last: date, site: Site) -> list[Readiness]:
-    """For each model, the distinct buyers before and in a test period that ends on `last`."""
+    """Return, for each model, the number of distinct buyers before and in a test period that ends on `last`."""
     horizon, gate = site.features.horizon_days, site.gate
-    # The days that a model needs, and how many of the last ones its test labels look at.
+    # For each model: the days that it needs, and how many of the last days its test labels cover.
     periods = {
         "visitor": (2 * horizon + gate.visitor_test_days + 1, horizon + gate.visitor_test_days - 1),
         "session": (gate.session_test_days + 2, gate.session_test_days),

@@ -18,13 +18,14 @@ FORMATS = {
 
 
 def format_of(site: Site) -> Format:
+    """Return the site's log format. Raise if its name is unknown."""
     if site.logs.format not in FORMATS:
         raise UserError(f'Unknown format "{site.logs.format}" under [logs]. Choose from: {listing(FORMATS)}.')
     return FORMATS[site.logs.format]
 
 
 def event_mapping(site: Site, name: str = "") -> EventMapping:
-    """The site's names for page views, carts and its main outcome or the one named, or else its format's."""
+    """Return the event mapping for the outcome `name`, or the main one. Unset names default to the log format's."""
     usual, outcome = format_of(site).mapping, site.outcomes[name] if name else site.outcome
     events, pages = tuple(outcome.events), tuple(map(page_name, outcome.pages))
     if not (events or pages or name):
@@ -50,5 +51,5 @@ def event_mapping(site: Site, name: str = "") -> EventMapping:
 
 
 def event_mappings(site: Site) -> dict[str, EventMapping]:
-    """Of every outcome. The main one has no name."""
+    """Return the event mapping of every outcome by name. The main outcome's key is the empty string."""
     return {name: event_mapping(site, name) for name in ("", *site.outcomes)}

@@ -1,4 +1,4 @@
-"""Apache and nginx access logs in the "combined" format. The client's address goes no further than this."""
+"""Apache and nginx access logs in the "combined" format. The client's IP address never leaves this module."""
 
 import json
 import re
@@ -23,12 +23,12 @@ from intentcast.sources.reading.lines import numbered_lines, read_lines
 from intentcast.sources.rows import UNREADABLE, as_rows, line_order
 from intentcast.spark import first_text, union
 
-# Python and Java both run these. Repeats are possessive, or a long line would overflow Java's stack.
+# These patterns must work in Python and Java. Quantifiers are possessive, or a long line would overflow Java's stack.
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 _VHOST = r"(?:[^\s,]++ (?!- ))?"
 _PROXIES = r"(?:, ?[^\s,]++)*+"
 _ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]{0,4}:[0-9a-fA-F]{0,4}:[0-9a-fA-F:.]*+)"
-# A container runtime or syslog puts words of its own first, so the client is the address before the dash.
+# A container runtime or syslog adds its own prefix, so the client is the address before the dash.
 _PREFIX = rf'(?:[^"]{{0,300}}?(?<!\S)(?<!, )(?={_ADDRESS}{_PROXIES} - )|{_VHOST})'
 _CLIENT = rf"([^\s,]++){_PROXIES} \S++ .{{1,256}}?"
 _LINE = (
@@ -42,7 +42,7 @@ _PRIVATE = (
     r"(?i)^(?:::ffff:)?(?:10|127|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01])|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\."
     r"|^(?:::1$|f[cd]..:|fe80:|unix:)"
 )
-# A field that is nothing but addresses. Those of upstream servers have a port, and are no match.
+# Matches a field that holds only IP addresses. Upstream servers' addresses have a port, so they do not match.
 _FORWARDED = rf'(?i)(?:"|\b(?:xff|(?:http_)?x.forwarded.for)="?)({_ADDRESS})(?:, ?[^\s,"]++)*+(?:["\s]|$)'
 
 _ASSET = (
@@ -56,16 +56,17 @@ _LINES_FOR_NEXT_JS = 2_000
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
+    """Return `rows.ROW` for every line of the access logs. Raise if a file has another format."""
     for file in files:
         if _first_lines(file) and not _recognises(file):
             raise UserError(
                 f'{file.name} is not an access log in the "combined" format, with referrer and user agent.\n'
                 'Log in that format, narrow path under [logs] (as in "logs/access.log*"), or change format.'
             )
-    # Telling prefetches from clicks takes a shuffle, which other sites' logs are spared.
+    # Detecting prefetches needs a shuffle, so it is done only for the logs of Next.js sites.
     next_js = [file for file in files if is_next_js(_first_lines(file, _LINES_FOR_NEXT_JS))]
     others = [file for file in files if file not in next_js]
-    # One key serves both, also where the settings have none.
+    # Both groups of files must share one hash key, which is random if the settings have none.
     visitor = _visitor(logs)
     parts = [_requests(read_lines(spark, others), visitor)] if others else []
     if next_js:
@@ -74,9 +75,9 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     method, status, path = F.col("method"), F.col("status"), F.col("path")
 
     fetched = (method == "GET") & ~path.rlike(_FOR_PROGRAMS)
-    # The client sends a form again after 307 and 308, so the first try did nothing.
+    # The client resubmits a form after 307 and 308, so those requests had no effect.
     submitted = method.isin(*_SUBMITS) & (status.between(200, 299) | status.isin(302, 303))
-    # Without its numbers, the path of an action is one name that the settings can give as a cart.
+    # Replacing its numbers by `*` gives an action one event name, which the settings can list as a cart.
     action = F.regexp_replace(path, r"(?<=/)\d++(?=/|$)", "*")
     event = (
         F.when(fetched & status.isin(200, 304), "page_view")
@@ -91,7 +92,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         .when(F.col("prefetch"), PREFETCH)
         .when(event.isNull(), F.when(status.between(300, 399), "redirect").otherwise("not_a_page"))
     )
-    # A server that reports an order with the buyer's cookie is not that buyer's browser.
+    # A server may report an order with the buyer's cookie. Its HTTP library must not mark the buyer as a crawler.
     for_a_visitor = submitted & _cookie(logs).isNotNull()
     return as_rows(
         requests,
@@ -101,7 +102,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         event=F.when(path.isNotNull(), event),
         page=F.col("url"),
         agent=F.when(for_a_visitor, unless_a_library(F.col("agent"))).otherwise(F.col("agent")),
-        # The clock has only seconds, and the order of the lines tells the rest.
+        # Timestamps have only whole seconds, so the line order breaks ties.
         tie_break=line_order(),
     )
 
@@ -110,7 +111,7 @@ def _requests(lines: DataFrame, visitor: Column) -> DataFrame:
     text = F.col("text")
     in_json = F.replace(F.get_json_object(text, "$.log"), F.lit("\n"))
     text = F.when(text.startswith(_DOCKER_JSON), in_json).otherwise(text)
-    # One match gives every field, joined by the one character that no line holds.
+    # One match extracts every field. They are joined by a newline, which no line contains.
     joined = "\n".join(f"${group + 1}" for group in range(len(_FIELDS)))
     split = lines.withColumn("fields", F.split(F.regexp_replace(text, f"{_LINE}|^.*$", joined), "\n"))
     fields = split.withColumns({name: F.get("fields", place) for place, name in enumerate(_FIELDS)})
@@ -135,13 +136,13 @@ def _requests(lines: DataFrame, visitor: Column) -> DataFrame:
 
 def _visitor(logs: Logs) -> Column:
     key = logs.hash_key.get_secret_value() if logs.hash_key else secrets.token_hex()
-    # Spark shows a query's constants in its plans, so it gets a digest and not the secret as it was set.
+    # Spark shows a query's literals in its plans, so it is given a digest and not the configured secret.
     keyed = F.concat_ws("\n", F.lit(sha256(key.encode()).hexdigest()), _client(logs), "agent")
     return F.coalesce(_cookie(logs), F.substring(F.sha2(keyed, 256), 1, 32))
 
 
 def _client(logs: Logs) -> Column:
-    """The first address of X-Forwarded-For where the request came through a proxy, and else that of the request."""
+    """Return the first address of X-Forwarded-For for a proxied request, and otherwise the request's own address."""
     address = F.col("address")
     proxied = address.rlike(_PRIVATE) if logs.behind_proxy is None else F.lit(logs.behind_proxy)
     return first_text(F.when(proxied, F.regexp_extract("rest", _FORWARDED, 1)), address)
@@ -167,7 +168,7 @@ def _first_requests(file: LogFile) -> list[dict[str, str]]:
 
 
 def _unwrapped(text: str) -> str:
-    """The line that Docker's `json-file` driver has wrapped, or else the text itself."""
+    """Return the line that Docker's `json-file` driver has wrapped, or else the text itself."""
     try:
         return str(json.loads(text)["log"]).replace("\n", "") if text.startswith(_DOCKER_JSON) else text
     except (ValueError, RecursionError):
@@ -179,7 +180,7 @@ def _recognises(file: LogFile) -> bool:
 
 
 def hides_its_clients(file: LogFile) -> bool:
-    """Whether a log's first requests all come from private addresses, and none says for whom it was forwarded."""
+    """Return whether a log's first requests all come from private addresses and have no X-Forwarded-For."""
     requests = _first_requests(file)
     return bool(requests) and all(
         re.search(_PRIVATE, request["address"]) and not re.search(_FORWARDED, request["rest"]) for request in requests
@@ -187,12 +188,12 @@ def hides_its_clients(file: LogFile) -> bool:
 
 
 def _identify(file: LogFile) -> str:
-    """The same after logrotate has renamed or compressed the file, and after it has grown."""
+    """Return an identity that is unchanged when logrotate renames or compresses the file, or when it grows."""
     if not (first := _first_lines(file, 1)):
         return file.name
-    # Two servers' logs can start with the same health check, so the name counts, up to where it rotates.
+    # Two servers' logs can start with the same health check, so the name without its rotation suffix is hashed too.
     log = re.sub(r"(?:[-_]\d{4}-?\d\d-?\d\d[^/.]*)?(?:\.[^/]*)?$", "", file.name, count=1)
-    # The key is stored, and there are few enough addresses to try them all against it.
+    # The identity is stored, and a hash of an IP address can be reversed by brute force, so the address is left out.
     without_address = first[0].split("[", 1)[-1]
     return sha256(f"{log}\n{without_address}".encode()).hexdigest()[:32]
 

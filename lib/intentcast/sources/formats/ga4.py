@@ -37,7 +37,7 @@ _JSON = """
     >,
     _unparsed string
 """
-_MEANING = EventMapping(
+_MAPPING = EventMapping(
     page_views=("page_view",),
     carts=("add_to_cart",),
     outcome_events=("purchase",),
@@ -48,6 +48,7 @@ _TABLE_NAME = re.compile(r"events_(intraday_|fresh_)?(\d{8})")
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
+    """Return `rows.ROW` for every event in the files. Raise if a file is not a GA4 export."""
     for file in files:
         _check_columns(file)
     parts = [_rows(records) for _, records in read_parquet(spark, [f for f in files if f.is_parquet])]
@@ -62,8 +63,8 @@ def _missing_columns(file: LogFile) -> list[str]:
     if file.is_parquet:
         names = parquet_schema(file).names
         return [name for name in _REQUIRED if name not in names]
-    # JSON leaves out what is null, so only the two that every event has can be asked for. They count only
-    # in an object that starts its line, since a CSV or an array has the same names and cannot be read.
+    # JSON omits nulls, so only the two columns that every event has can be required. They count only in an object that
+    # starts its line, since a CSV or a JSON array has the same names and cannot be read.
     lines = _first_lines(file)
     objects = "".join(text for text in lines if text.lstrip().startswith("{"))
     return [name for name in ("event_timestamp", "event_name") if lines and f'"{name}"' not in objects]
@@ -117,17 +118,17 @@ def _rows(records: DataFrame, unreadable: Column | None = None) -> DataFrame:
     local, currency = amount(""), tidy(parameter("currency"))
     only_in_dollars = dollars.isNotNull() & (local.isNull() | currency.isNull())
 
-    # An order is a fact about a customer, whatever they told the cookie banner. Their browsing is not.
+    # A user's order is kept even if they refused analytics cookies. Their browsing is rejected.
     no_device = exact_id_of(field("user_pseudo_id")).isNull()
     refused = F.lower(field("privacy_info.analytics_storage")).eqNullSafe("no")
-    browsing = (refused & ~event.isin("purchase", "refund")) | event.isin(*_MEANING.views, *_MEANING.carts)
+    browsing = (refused & ~event.isin("purchase", "refund")) | event.isin(*_MAPPING.views, *_MAPPING.carts)
     from_server = no_device & user_id_of(field("user_id")).isNotNull() & ~browsing
     problem = F.when(no_device & refused & ~from_server, NO_CONSENT)
 
     click_id = tidy(F.coalesce(collected("gclid", "gclid"), collected("dclid", "dclid")))
     batch = [field(name) for name in ("batch_page_id", "batch_ordering_id", "batch_event_index")]
     consent = F.lower(field("privacy_info.ads_storage"))
-    # Other events list every item on the page, which would double the size of the table.
+    # Only orders get a basket. Other events list every item on the page, which would double the table's size.
     is_order = event.isin("purchase", "refund") | field("ecommerce.purchase_revenue").isNotNull()
     return as_rows(
         records,
@@ -160,7 +161,7 @@ def _recognises(file: LogFile) -> bool:
 
 
 def _superseded(names: Collection[str]) -> set[str]:
-    """A day's provisional files, once a more final one for the same property has come."""
+    """Return the intraday and fresh files for which a more final export of the same day and property exists."""
     finality = {"intraday_": 0, "fresh_": 1, None: 2}
     tables = {}
     for name in names:
@@ -171,4 +172,4 @@ def _superseded(names: Collection[str]) -> set[str]:
     return {name for name, (day, rank) in tables.items() if rank < most_final[day]}
 
 
-FORMAT = Format(read, _recognises, _MEANING, superseded=_superseded)
+FORMAT = Format(read, _recognises, _MAPPING, superseded=_superseded)

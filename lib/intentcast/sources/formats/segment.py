@@ -39,6 +39,7 @@ _MOST_SECONDS_AHEAD = 600
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
+    """Return `rows.ROW` for every call in the files. Raise if a file does not hold Segment calls."""
     for file in files:
         if (columns := columns_of(file)) and (missing := lacking(columns, _NEEDS_ONE_OF)):
             raise UserError(
@@ -61,7 +62,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     with_query = F.concat_ws("&", F.when(is_page, own["url"]), context["page"]["url"], context["page"]["search"])
 
     no_device = exact_id_of(F.col("anonymousId")).isNull()
-    # A server's agent is its own, unless it passes on that of the browser which asked it for a page.
+    # A server-side call has the server's user agent, except a page call, which forwards the browser's.
     has_own_agent = no_device | (F.lower("channel").eqNullSafe("server") & ~is_page)
     return as_rows(
         with_value(calls.withColumn("value", first_text(own["revenue"], own["total"])), logs),
@@ -85,14 +86,14 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
 
 
 def _address(page: Column) -> Column:
-    """A page's `path`, or its `url` where that is the same path with a hash route."""
+    """Return a page's `path`, or its `url` where that is the same path with a hash route."""
     path, url = page["path"], page["url"]
     adds_route = url.contains("#") & page_of(url).startswith(F.concat(F.lower(path), F.lit("#")))
     return first_text(F.when(adds_route, url), path, url)
 
 
 def _time() -> Column:
-    """`timestamp` rests on the sender's clock, so Segment's own stands in where it cannot be right."""
+    """Return `timestamp`, or `receivedAt` if the sender's clock gave an implausible time."""
     # Spark alone would take "10:00" for a time today.
     stated, received = (
         F.when(F.col(name).rlike(r"^\d{4}-\d\d-\d\d"), F.col(name)).try_cast("timestamp")
@@ -104,7 +105,7 @@ def _time() -> Column:
 
 
 def _recognises(file: LogFile) -> bool:
-    # Any table may have a type, a user id and a timestamp.
+    # Any table may have a type, a user id and a timestamp, so a column specific to Segment is required too.
     columns = columns_of(file)
     return not lacking(columns, _NEEDS_ONE_OF) and not {"messageId", "anonymousId"}.isdisjoint(columns)
 

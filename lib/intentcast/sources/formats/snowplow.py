@@ -74,6 +74,7 @@ _DATA = """struct<
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
+    """Return `rows.ROW` for every event in the files. Raise if a file is not from Snowplow."""
     enriched = [file for file in files if _is_enriched(file)]
     parts = [_enriched_records(spark, enriched)] if enriched else []
     if exports := [file for file in files if file not in enriched]:
@@ -83,7 +84,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     # Snowplow's times are UTC, whatever the site's zone.
     records = _with_entities(with_time(union(parts).withColumn("time", time), logs, "UTC"))
 
-    # Every structured event has the `event_name` "event", so its action says more.
+    # Every structured event has the `event_name` "event", so its action is used as the name.
     structured = (F.col("event") == "struct") | (F.col("event_name") == "event")
     event = F.coalesce(F.when(structured, first_text("se_action")), first_text("action.type", "event_name", "event"))
     ordered, refunded = event == "transaction", event == "refund"
@@ -94,7 +95,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
 
     # A mobile tracker sets no cookie, and names the app's installation in the session's entity.
     visitor = F.coalesce(exact_id_of(F.col("domain_userid")), first_text("app_session.userId", "app_session.user_id"))
-    # A server's agent is its own, unless it passes on that of the browser which asked it for a page.
+    # A server-side event has the server's user agent, except a page view, which forwards the browser's.
     has_own_agent = visitor.isNull() | (F.col("platform").eqNullSafe("srv") & (event != "page_view"))
     return as_rows(
         with_value(records.withColumn("value", of_order("revenue", "tr_total", "refund_amount")), logs),
@@ -118,7 +119,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
 
 
 def _enriched_records(spark: SparkSession, files: Sequence[LogFile]) -> DataFrame:
-    # In a line of another width, the address could be where the visitor should.
+    # In a line with the wrong number of fields, the IP address could be in the visitor's position.
     whole = F.size("fields") == _ENRICHED_WIDTH
     fields = {name: F.when(whole, _unquoted(F.get("fields", place))) for name, place in _PLACES.items()}
     return (
@@ -134,7 +135,7 @@ def _enriched_records(spark: SparkSession, files: Sequence[LogFile]) -> DataFram
 
 
 def _unquoted(field: Column) -> Column:
-    """Snowplow quotes nothing, but a file that a CSV library has saved again has its JSON in quotes."""
+    """Undo CSV quoting. Snowplow quotes nothing, but a file that a CSV library saved again has its JSON in quotes."""
     inside = F.replace(field.substr(F.lit(2), F.length(field) - 2), F.lit('""'), F.lit('"'))
     return F.when(field.startswith('"') & field.endswith('"'), inside).otherwise(field)
 

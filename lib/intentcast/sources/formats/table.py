@@ -25,6 +25,7 @@ _IN_EVERY_ROW = {"visitor", "time", "event"}
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
+    """Return `rows.ROW` for every record in the files. Raise if [logs.columns] is missing or does not match."""
     if logs.columns is None:
         raise UserError(
             'format = "table" needs to know which columns hold the visitor and the time.\n'
@@ -41,7 +42,9 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     if "channel" in columns:
         fields["channel"] = channel_of(F.col("channel"), fields.get("page", F.lit("")))
     if "agent" in columns:
-        fields["agent"] = F.when(_may_be_a_servers(fields), unless_a_library(F.col("agent"))).otherwise(F.col("agent"))
+        fields["agent"] = F.when(_may_be_server_side(fields), unless_a_library(F.col("agent"))).otherwise(
+            F.col("agent")
+        )
     if "user" in columns:
         no_device = exact_id_of(F.col("visitor")).isNull() & user_id_of(F.col("user")).isNotNull()
         usual = FORMAT.mapping
@@ -49,8 +52,8 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     return as_rows(records, **fields)
 
 
-def _may_be_a_servers(fields: dict[str, Column]) -> Column:
-    """Whether a row is about an order or has no page. A scraper's rows are neither."""
+def _may_be_server_side(fields: dict[str, Column]) -> Column:
+    """Return whether a row may be server-side: it is about an order or has no page, unlike a scraper's rows."""
     found = fields["event"].isin(*FORMAT.mapping.outcome_events, *FORMAT.mapping.refunds)
     if "order_id" in fields:
         found |= fields["order_id"].isNotNull()
@@ -60,7 +63,7 @@ def _may_be_a_servers(fields: dict[str, Column]) -> Column:
 
 
 def _spellings(*names: str) -> tuple[str, ...]:
-    """`page view` also as `page_view`, `PageView`, `Page View`, `PAGE_VIEW` and so on."""
+    """Return each name in the common casings: `page view` gives `page_view`, `PageView`, `PAGE_VIEW` and so on."""
     spellings = []
     for name in names:
         camel = name[0] + name.title()[1:]

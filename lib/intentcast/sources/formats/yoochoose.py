@@ -22,6 +22,7 @@ _LINE = re.compile(r"\d+,\d{4}-\d\d-\d\dT[\d:.]+Z,\d+,(\d+|S|\d+,\d+)")
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
+    """Return `rows.ROW` for every click and buy in the files. Raise if a file has the wrong number of columns."""
     widths = {file: len(columns_of(file)) for file in files}
     for file, width in widths.items():
         if width not in (0, len(_CLICKS), len(_BUYS)):

@@ -1,1 +1,1 @@
-"""Records, times and amounts from files, whatever their format means by them."""
+"""Parses records, times and amounts from files, independently of the log format."""

@@ -9,20 +9,22 @@ from intentcast.errors import UserError, listing, nearest
 from intentcast.sources.files import LogFile
 
 Fix = Callable[[str, str], str]
-"""Words the fix for a missing column, from its key and the nearest name that the file has."""
+"""Returns the fix for a missing column, given its key and the closest name that the file has."""
 
 
 def set_under(section: str) -> Fix:
+    """Return a `Fix` that tells the user to set the key under `[section]`."""
     return lambda key, name: f'Set {key} = "{name}" under [{section}] in site.toml.'
 
 
 def export_it(key: str, name: str) -> str:
+    """Return the fix for a column whose name is set by the log format."""
     return "Export that column too, or change path or format under [logs]."
 
 
 @lru_cache(maxsize=4096)
 def loose(name: str) -> str:
-    """The same text for `Event Time`, `event_time` and `eventTime`."""
+    """Normalise a column name, so that `Event Time`, `event_time` and `eventTime` are equal."""
     return "".join(name.casefold().split()).replace("_", "").replace("-", "").lstrip("\ufeff")
 
 
@@ -38,7 +40,7 @@ class Wanted:
     fix: Fix = export_it
 
     def places(self, file: LogFile, names: Sequence[str]) -> list[int | None]:
-        """Where each column is among a file's `names`."""
+        """Return each column's index in `names`, or None for a missing optional one. Raise for any other mismatch."""
         return [self._place(file, names, key, column) for key, column in self.columns.items()]
 
     def _place(self, file: LogFile, names: Sequence[str], key: str, column: Column) -> int | None:
@@ -54,6 +56,7 @@ class Wanted:
         return found[0] if found else None
 
     def missing(self, file: LogFile, names: Sequence[str], key: str, meant: str | None = None) -> UserError:
+        """Return the error for the missing column `key`. `meant` is the name to suggest, by default the closest."""
         column = self.columns[key]
         named = [name.strip()[:80] for name in names if name.strip()]
         if isinstance(column, int) and not named:
@@ -75,6 +78,6 @@ class Wanted:
 
 
 def lacking(columns: Iterable[object], needs: Iterable[Sequence[str]]) -> list[str]:
-    """Each need is met by any one of its names. Gives the first name of those that are not."""
+    """Return the first name of each need that `columns` does not meet. Any one of its names meets a need."""
     names = {loose(str(column)) for column in columns}
     return [choices[0] for choices in needs if names.isdisjoint(map(loose, choices))]

@@ -23,27 +23,31 @@ _Row = tuple[int, list[str], str | None]
 
 @dataclass(frozen=True)
 class Layout:
+    """The structure of a delimited file. `width` is its number of columns."""
+
     separator: str
     width: int
     header: tuple[str, ...] = ()
     start: int = 0
-    """The line of the header or of `sep=`. Titles end here."""
+    """The line number of the header or of `sep=`. Any title lines come before it."""
     last_length: int = 0
     """The length of the last field, where it is long and always the same, as a time or a UUID is."""
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The column names, which are empty strings if there is no header."""
         return self.header[: self.width] or ("",) * self.width
 
     def looks_cut(self, line: str) -> bool:
+        """Return whether the line's last field is shorter than usual, which means that the file is truncated."""
         return 0 < len(line.rpartition(self.separator)[2].strip()) < self.last_length
 
 
 def find_layout(sample: Sequence[Line], columns: Collection[Column] = ()) -> Layout:
-    """The layout of a file that starts with `sample`.
+    """Return the layout of a file that starts with `sample`.
 
-    The header is the row with most of the names in `columns`. Failing that it is told from the data by its
-    looks, unless `columns` has positions.
+    The header is the row with most of the names in `columns`. If no row has any, it is inferred from the values, unless
+    `columns` has positions.
     """
     stated = _STATED_SEPARATOR.fullmatch(sample[0][1] or "")
     splits = {
@@ -63,7 +67,7 @@ def find_layout(sample: Sequence[Line], columns: Collection[Column] = ()) -> Lay
     rows = splits[separator]
     header = max(rows, key=matches, default=None)
     if header is None or not matches(header):
-        header = None if any(isinstance(column, int) for column in columns) else _header_by_looks(rows)
+        header = None if any(isinstance(column, int) for column in columns) else _infer_header(rows)
     if header is None:
         start = sample[0][0] if stated else 0
         return Layout(separator, _usual_width(rows)[0], (), start, _last_length(rows, separator))
@@ -86,7 +90,7 @@ def _usual_width(rows: list[_Row]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
 
 
-def _header_by_looks(rows: list[_Row]) -> _Row | None:
+def _infer_header(rows: list[_Row]) -> _Row | None:
     width = _usual_width(rows)[0]
     full = (row for row in rows if len(row[1]) >= width - 1 and 2 * _filled(row[1]) > min(width, 10))
     above_data = takewhile(lambda row: not any(map(_NUMBER_OR_TIME.search, row[1])), full)
@@ -94,7 +98,7 @@ def _header_by_looks(rows: list[_Row]) -> _Row | None:
 
 
 def _width_under(header: list[str], rows: list[_Row]) -> int:
-    """The header's width, unless either it or every row ends with a separator that the other lacks."""
+    """Return the header's width, adjusted if only the header or only the rows end with a separator."""
     if rows and all(len(fields) > len(header) and not fields[-1].strip() for _, fields, _ in rows):
         return len(header) + 1
     if rows and not header[-1].strip() and _usual_width(rows)[0] == len(header) - 1:
@@ -103,6 +107,7 @@ def _width_under(header: list[str], rows: list[_Row]) -> int:
 
 
 def delimited_records(file: LogFile, layout: Layout, wanted: Wanted) -> Iterator[Record]:
+    """Yield the line number, the problem and the `wanted` fields of each data row."""
     places = wanted.places(file, layout.names)
     needed = [
         place
@@ -116,7 +121,7 @@ def delimited_records(file: LogFile, layout: Layout, wanted: Wanted) -> Iterator
     for number, fields, problem in _split(lines, layout.separator, layout.width):
         fits = len(fields) == layout.width
         if number <= layout.start and problem in (None, UNREADABLE):
-            # Sorting a file can leave rows above its header, and those are no title.
+            # Sorting a file can leave data rows above its header, and those must not be skipped as titles.
             is_data = fits and all(fields[place].strip() for place in needed)
             if number == layout.start or not (is_data and any(map(_NUMBER_OR_TIME.search, fields))):
                 continue
@@ -131,12 +136,12 @@ def delimited_records(file: LogFile, layout: Layout, wanted: Wanted) -> Iterator
 
 
 def _repeats(fields: list[str], header: list[str]) -> bool:
-    # Files that were joined end to end repeat the byte-order mark too, which hides a first quote.
+    # Concatenated files repeat the byte-order mark too, which hides the first quote from the parser.
     return loose(fields[0]).strip('"') == header[0] and list(map(loose, fields[1:])) == header[1:]
 
 
 def _split(lines: Iterable[Line], separator: str, width: int | None = None) -> Iterator[_Row]:
-    """Each row's first line, fields and problem. A stray quote spoils its own line and no other."""
+    """Yield each row's first line number, fields and problem. A stray quote invalidates only its own line."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     unread = iter(lines)
     put_back: deque[Line] = deque()
@@ -170,6 +175,6 @@ def _split(lines: Iterable[Line], separator: str, width: int | None = None) -> I
 
 
 def _is_one_row(lines: list[Line], fields: list[str], separator: str, width: int) -> bool:
-    """Two stray quotes in one column are valid CSV, but the lines from one to the other are whole rows."""
+    """Return whether `lines` are one multi-line row, and not complete rows between two stray quotes."""
     whole = sum((text or "").count(separator) >= width - 1 for _, text, _ in lines)
     return len(fields) == width and (width == 1 or whole < max(2, 0.8 * len(lines)))

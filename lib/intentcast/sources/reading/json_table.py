@@ -46,6 +46,7 @@ def _leaves(record: dict[str, Any], levels: int) -> Iterator[str]:
 
 
 def json_names(file: LogFile) -> list[str]:
+    """Return the dotted field names in the file's first records."""
     names: dict[str, None] = {}
     for record in _first_objects(file):
         names |= dict.fromkeys(_leaves(record, _LEVELS_FOR_NAMES))
@@ -55,7 +56,7 @@ def json_names(file: LogFile) -> list[str]:
 
 
 def check_json(file: LogFile, wanted: Wanted) -> None:
-    """Raise if the file lacks a column that every record has, or has a sparse one under a slightly different name."""
+    """Raise if the file lacks a required column, or has a sparse one under a slightly different name."""
     unseen = [key for key in wanted.columns if key not in wanted.optional]
     records = []
     for record in _first_objects(file):
@@ -69,7 +70,7 @@ def check_json(file: LogFile, wanted: Wanted) -> None:
     if required := [key for key in unseen if key not in wanted.sparse]:
         raise wanted.missing(file, names or ["nothing"], required[0])
 
-    # JSON leaves out what is null, so absence alone may only mean that nobody logged in or bought.
+    # JSON omits nulls, so a missing field may only mean that nobody logged in or bought.
     taken = {loose(str(column)) for column in wanted.columns.values()}
     for key in unseen:
         column = str(wanted.columns[key])
@@ -80,13 +81,14 @@ def check_json(file: LogFile, wanted: Wanted) -> None:
 
 
 def _may_be_meant(name: str, column: str, key: str) -> bool:
-    """Whether a file's `name` is what someone meant who wrote `column` for `key`."""
+    """Return whether the file's `name` is probably the one intended by the setting `key = column`."""
     has, wrote = loose(name), loose(column)
     if key == "user" and has.replace(".", "") in ("user", "userid"):
         return True
     if has.endswith(f".{wrote}") or wrote.endswith(f".{has}"):
         return not {has, wrote} & {"id", "name", "type", "value", "category"}
-    # Neighbours such as `context.page.url` and `context.page.path` share most of their letters.
+    # Sibling fields such as `context.page.url` and `context.page.path` share a prefix, which must not count as
+    # similarity.
     parent = len(commonprefix([has, wrote]).rpartition(".")[0])  # noqa: RUF071
     has, wrote = (text[parent:].replace(".", "") for text in (has, wrote))
     if has.removesuffix("id") == wrote.removesuffix("id"):
@@ -96,7 +98,7 @@ def _may_be_meant(name: str, column: str, key: str) -> bool:
 
 
 def _find(record: dict[str, Any], name: str) -> list[Any]:
-    """The value at a dotted name in a list, which is empty if there is no such key."""
+    """Return a list that holds the value at a dotted name, or an empty list if there is no such key."""
     if name in record:
         return [record[name]]
     first, _, rest = name.partition(".")
@@ -116,11 +118,12 @@ def _text(found: list[Any]) -> str | None:
     if not found or found[0] is None:
         return None
     text = found[0] if isinstance(found[0], str) else json.dumps(found[0])
-    # JSON can spell half of a character, which Arrow refuses.
+    # JSON can encode an unpaired surrogate, which Arrow rejects.
     return text.encode(errors="surrogatepass").decode(errors="replace").strip() or None
 
 
 def json_records(file: LogFile, names: Sequence[str]) -> Iterator[Record]:
+    """Yield the line number, the problem and the fields `names` of each line."""
     nothing = [None] * len(names)
     for number, text, problem in numbered_lines(file.uri):
         try:

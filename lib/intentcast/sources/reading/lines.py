@@ -24,21 +24,22 @@ DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 Line = tuple[int, str | None, str | None]
 Record = tuple[Any, ...]
-"""A line's number, and then texts or nulls."""
+"""A line number, followed by strings or nulls."""
 
 _BATCH_CHARACTERS = 4_000_000
 _TASK_BYTES = 16_000_000
 
 
 def open_text(uri: str) -> AbstractContextManager[TextIO]:
+    """Open a local or remote file as UTF-8 text, decompressing it according to its suffix."""
     store, path = fsspec.url_to_fs(uri)
     return fsspec.core.OpenFile(store, path, "rt", "infer", encoding="utf-8-sig", errors="replace")
 
 
 def numbered_lines(uri: str, looks_cut: Callable[[str], bool] = lambda text: False) -> Iterator[Line]:
-    """Each line's number from 1, its text and its problem. Blank lines are no records, and are left out.
+    """Yield each line's number from 1, its text and its problem. Blank lines are skipped.
 
-    `looks_cut` judges a last line that has no line end.
+    `looks_cut` decides whether a last line without a line end is truncated.
     """
     number = 0
     try:
@@ -58,14 +59,14 @@ def numbered_lines(uri: str, looks_cut: Callable[[str], bool] = lambda text: Fal
 
 
 def file_tasks(spark: SparkSession, files: Sequence[LogFile]) -> DataFrame:
-    """`uri` and `name` of each file, spread over as many tasks as their size is worth."""
+    """Return the `uri` and `name` of each file, in a number of partitions that grows with their total size."""
     tasks = min(len(files), 1 + sum(file.size for file in files) // _TASK_BYTES)
     names = pa.table({"uri": [file.uri for file in files], "name": [file.name for file in files]})
     return spark.createDataFrame(names).repartition(tasks)
 
 
 def read_lines(spark: SparkSession, files: Sequence[LogFile]) -> DataFrame:
-    """The `LINE` columns for every line of the files."""
+    """Return the `LINE` columns for every line of the files."""
     return file_tasks(spark, files).mapInArrow(_lines_of_files, spark_schema(LINE))
 
 
@@ -76,7 +77,7 @@ def _lines_of_files(tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
 
 
 def in_batches(name: str, records: Iterable[Record], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """The records of one file, after a column with its name, in batches of bounded memory."""
+    """Yield one file's records in Arrow batches of bounded size, with the file's `name` as the first column."""
     held, size = [], 0
     for record in records:
         held.append(record)

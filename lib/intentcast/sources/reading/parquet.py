@@ -17,7 +17,7 @@ _SCHEME = r"^[a-z0-9]+:/*+"
 
 
 def parquet_schema(file: LogFile) -> pa.Schema:
-    """The file's columns, or all those of its Delta table."""
+    """Return the file's columns, or all those of its Delta table."""
     return file.delta.schema if file.delta else _stored_schema(file)
 
 
@@ -34,7 +34,7 @@ def _stored_schema(file: LogFile) -> pa.Schema:
 
 
 def read_parquet(spark: SparkSession, files: Sequence[LogFile]) -> list[tuple[LogFile, DataFrame]]:
-    """For each distinct schema among the files of one listing, its first file and its records.
+    """Group the files of one listing by schema, and return each group's first file and its records.
 
     The records have `file`, `line` and `problem`, and the file's own columns in the struct `record`.
     """
@@ -50,7 +50,7 @@ def _records(spark: SparkSession, files: list[LogFile]) -> DataFrame:
     # A join with the names would make Spark read and copy every field of the record, wanted or not.
     folders = re.sub(_SCHEME, "", files[0].uri).count("/") - files[0].name.count("/")
     name = F.regexp_replace("_metadata.file_path", f"{_SCHEME}(?:[^/]*+/){{{folders}}}", "")
-    # Spark reports a file as a URI with escapes, in which a plus is a plus.
+    # Spark reports a percent-encoded URI in which "+" is literal, but `url_decode` would turn it into a space.
     name = F.url_decode(F.replace(name, F.lit("+"), F.lit("%2B")))
     columns = [read[f"`{column}`"] for column in read.columns if column not in files[0].partition]
     rows = read.select(*columns, name.alias("_file"), (F.col("_metadata.row_index") + 1).alias("_line"))

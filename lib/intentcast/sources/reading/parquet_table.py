@@ -22,19 +22,20 @@ _EXACT_IN_A_FLOAT = 2**53
 
 
 def field_paths(fields: Iterable[pa.Field]) -> list[FieldPath]:
-    """The columns in their order, and then the fields within them."""
+    """Return the paths of the top-level columns in order, followed by those of their nested fields."""
     structs = [field for field in fields if pa.types.is_struct(field.type)]
     inner = [(field.name, *path) for field in structs for path in field_paths(field.type)]
     return [(field.name,) for field in fields] + inner
 
 
 def parquet_batches(file: LogFile, paths: Sequence[FieldPath | None], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Yield batches of `file`, `line`, `problem` and the fields at `paths` as strings. A missing field is null."""
     store, location = fsspec.url_to_fs(file.uri)
     done = 0
     try:
         with store.open(location) as stream:
             parquet = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
-            # Spark and Hive write instants in this old type, which PyArrow takes for times without a zone.
+            # Spark and Hive write UTC instants in this legacy type, which PyArrow reads as times without a zone.
             instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
             stored = {*field_paths(parquet.schema_arrow)}
             names = list({".".join(path) for path in paths if path and path in stored})

@@ -36,9 +36,9 @@ def read_table(
     sparse: Collection[str] = (),
     fix: Fix = export_it,
 ) -> DataFrame:
-    """`file`, `line`, `problem` and a text column for each key of `columns`, for every record of the files.
+    """Return `file`, `line`, `problem` and a string column for each key of `columns`, for every record of the files.
 
-    `columns.Wanted` explains the arguments. A file that lacks a column raises a `UserError` here and now.
+    `columns.Wanted` explains the arguments. A missing column raises a `UserError` at once, before any Spark job.
     """
     wanted = Wanted(dict(columns), tuple(optional), tuple(sparse), fix)
     readers = {file.uri: _reader(file, wanted) for file in files}
@@ -52,7 +52,7 @@ def read_table(
 
 
 def first_records(file: LogFile, columns: Sequence[Column], most: int = 5_000) -> dict[Column, list[str | None]]:
-    """The values of each column in a file's first readable records, without Spark."""
+    """Return the values of each column in a file's first readable records, without Spark."""
     keys = {f"c{place}": column for place, column in enumerate(columns)}
     batches = list(islice(_reader(file, Wanted(keys, optional=keys))(), 1))
     records = [row for batch in batches for row in batch.slice(0, most).to_pylist() if not row["problem"]]
@@ -60,7 +60,7 @@ def first_records(file: LogFile, columns: Sequence[Column], most: int = 5_000) -
 
 
 def columns_of(file: LogFile) -> list[Column]:
-    """A file's column names, or its positions if it has no header. An empty file has neither."""
+    """Return a file's column names, or its positions if it has no header. An empty file has neither."""
     if file.is_parquet:
         return [".".join(path) for path in field_paths(parquet_schema(file))]
     if not (sample := _sample(file)):

@@ -19,7 +19,7 @@ _PROBE = datetime(2025, 11, 23, 17, 45, 56, tzinfo=UTC)
 
 
 def checked_pattern(spark: SparkSession, time_format: str, section: str) -> str:
-    """The format as a Spark pattern, once it has written a time and read the same one back.
+    """Return `time_format` as a Spark pattern. Raise unless a test time survives formatting and parsing with it.
 
     That also catches patterns that are valid and wrong, such as `mm` for the month or `hh` without `a`.
     """
@@ -47,13 +47,15 @@ def _from_strftime(time_format: str) -> str:
     def translated(piece: str) -> str:
         if not piece.startswith("%"):
             return "'" + piece.replace("'", "''") + "'"
-        # strptime takes 3 for 03, as Spark does for a single letter, which needs something between fields.
+        # strptime accepts 3 for 03. Spark does so for a one-letter field, which works only if fields have separators.
         return _STRFTIME[piece][0] if piece in ("%d", "%m", "%H", "%I") and not packed else _STRFTIME[piece]
 
     return "".join(map(translated, pieces))
 
 
 def parse_by_pattern(text: Column, pattern: str, zone: str) -> Column:
+    """Parse `text` with a Spark pattern, giving null on failure. A time without a zone is taken to be in `zone`."""
+
     def parsed(by: str) -> Column:
         return F.try_to_timestamp(text, F.lit(by))
 

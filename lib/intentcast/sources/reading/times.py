@@ -1,4 +1,4 @@
-"""Turns the text of a time into an instant. Each value is read by itself, so no other row can change it."""
+"""Parses timestamps. Each value is parsed on its own, so no other row can change its result."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -43,7 +43,7 @@ def with_time(records: DataFrame, source: Source, zone: str, section: str = "log
         iso = _from_iso(F.when(text.rlike(_ISO), text), zone)
         return records.withColumn("time", F.coalesce(parse_by_pattern(text, pattern, zone), iso))
 
-    # Each step is a column, so that the next does not work it out again. Most rows skip all but the first.
+    # Each intermediate result is a column, so that Spark computes it once. Most rows need only the first.
     is_number = text.rlike(_NUMBER) & ~text.rlike(_COMPACT)
     sorted_out = records.withColumns(
         {
@@ -65,7 +65,7 @@ def with_time(records: DataFrame, source: Source, zone: str, section: str = "log
 
 
 def at_latest(time: Column, zone: str) -> Column:
-    """Move a date without a time to the end of its day, so that the day's own sessions cannot see it coming."""
+    """Move a bare date, parsed as midnight, to the day's end, so that it cannot leak into that day's sessions."""
     day = day_of(time, zone)
     return F.when(time == start_of(day, zone), end_of(day, zone)).otherwise(time)
 
@@ -76,7 +76,7 @@ def _from_iso(text: Column, zone: str) -> Column:
 
 
 def _from_number(number: Column, zone: str) -> Column:
-    """The size tells the unit: from 1973 to 5138, no two units overlap."""
+    """Parse an epoch time or a spreadsheet date. The magnitude gives the unit: from 1973 to 5138, none overlap."""
     micros = (
         F.when(number < 10**11, number * 10**6)
         .when(number < 10**14, number * 10**3)
@@ -90,7 +90,7 @@ def _from_number(number: Column, zone: str) -> Column:
 
 
 def _parts(text: Column) -> Column:
-    """The date, hour, minute, second, half of the day and zone, of which all but the date may be empty."""
+    """Return an array of date, hour, minute, second, AM/PM and zone, of which all but the date may be empty."""
     text = F.upper(text)
     for spelling, usual in _RESPELLINGS.items():
         text = F.regexp_replace(text, spelling, usual)
@@ -99,7 +99,7 @@ def _parts(text: Column) -> Column:
 
 
 def _date(text: Column, order: str | None) -> tuple[Column, Column]:
-    """The date, and whether it could be either of two."""
+    """Return the date, and whether the order of its day and month is ambiguous."""
     words = F.regexp_replace(F.regexp_replace(text, r"[-/., ]+", " "), "([A-Z]{3})[A-Z]+", "$1")
     # A year of two digits could come first, so it counts only once the order is known.
     full = F.regexp_replace(words, r"^(\w{1,3} \w{1,3}) (\d\d)$", "$1 20$2")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-MOMENT, RECEIPT, VISIT = pd.Timedelta(seconds=10), pd.Timedelta(minutes=1), pd.Timedelta(minutes=30)
+MOMENT, RECEIPT_DELAY, VISIT = pd.Timedelta(seconds=10), pd.Timedelta(minutes=1), pd.Timedelta(minutes=30)
 
 
 def _table(warehouse, name, **options):
@@ -96,7 +96,7 @@ def accuracy_by_hand(warehouse, nights):
     scores = _with_owners(scores[scores.day.isin(pd.to_datetime(nights))], logins)
     scores = _with_spending(scores, _owned_purchases(warehouse, logins), days=7)
     # Someone who buys in the first minute of the next day may have been scored on their receipt.
-    scores = scores[~(scores.bought_at.dt.tz_localize(None) < scores.day + pd.Timedelta(days=1) + RECEIPT)]
+    scores = scores[~(scores.bought_at.dt.tz_localize(None) < scores.day + pd.Timedelta(days=1) + RECEIPT_DELAY)]
     return {
         "scores": len(scores),
         "buyers": scores[scores.bought].person_id.nunique(),

@@ -9,7 +9,7 @@ from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.sources.cleaning import order_id_of, user_id_of
 from intentcast.storage.declaration import Table
-from intentcast.storage.integrity import damage
+from intentcast.storage.integrity import damage_error
 from intentcast.storage.manifest import Manifest
 from intentcast.storage.tables import EVENTS, LOGINS, WAITING
 from intentcast.storage.transaction import Transaction
@@ -33,7 +33,7 @@ def migrate(run: Run) -> None:
             refresh_derived(as_built, transaction, manifest)
             # Format 1 does not list a day's files, so only the row counts can reveal a deleted file.
             if damaged := [day for day in written if manifest.days[day].accepted != written[day]]:
-                raise damage(run.warehouse.root / day_folder(EVENTS, min(damaged)), "has lost or gained rows")
+                raise damage_error(run.warehouse.root / day_folder(EVENTS, min(damaged)), "has lost or gained rows")
         stage_current_format(run, transaction)
 
 

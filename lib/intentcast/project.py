@@ -242,10 +242,10 @@ class Project:
 
 
 def _day(day: Day) -> date | None:
-    if isinstance(day, datetime):
-        return day.date()
+    if day is None or isinstance(day, date):
+        return day.date() if isinstance(day, datetime) else day
     try:
-        return date.fromisoformat(day) if isinstance(day, str) else day
+        return date.fromisoformat(str(day))
     except ValueError as error:
         raise UserError(f'"{day}" is not a date. Give it as YYYY-MM-DD.') from error
 
@@ -253,7 +253,7 @@ def _day(day: Day) -> date | None:
 def _names(names: Names) -> list[str]:
     if names is None:
         return []
-    return [str(name) for name in ([names] if isinstance(names, str | int) else names)]
+    return [str(name) for name in (names if isinstance(names, Iterable) and not isinstance(names, str) else [names])]
 
 
 def _target(name: str) -> Target:

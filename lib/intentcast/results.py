@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from intentcast.activation.files import Sent
+    from intentcast.activation.files import ExportedFile
     from intentcast.activation.owed import Removal
     from intentcast.config.event_mapping import EventMapping
     from intentcast.config.segments import Segment
@@ -83,7 +83,7 @@ class PreviewResult(SegmentsResult):
 @dataclass(frozen=True)
 class NightResult(SegmentsResult):
     report: Path
-    exported: list[Sent]
+    exported: list[ExportedFile]
     warnings: list[str]
 
 
@@ -107,7 +107,7 @@ class DemoResult:
 class ExportResult:
     day: date
     folder: Path
-    files: list[Sent]
+    files: list[ExportedFile]
 
 
 @dataclass(frozen=True)

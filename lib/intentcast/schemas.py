@@ -14,7 +14,7 @@ UNDATED = date(1970, 1, 1)
 INTERNAL_CHANNEL = "internal"
 """The channel of navigation within a visit, such as a referral from the site's own domain."""
 
-RECEIPT = timedelta(seconds=60)
+RECEIPT_DELAY = timedelta(seconds=60)
 """The longest delay between a receipt page view and its purchase event."""
 
 CUT_PAGE_VIEWS = (1, 2, 3, 5, 8, 13, 21)

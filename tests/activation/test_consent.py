@@ -1,7 +1,7 @@
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from intentcast.activation.consent import answers_to_keep, standing_answers
+from intentcast.activation.consent import answers_to_keep, current_consent
 from intentcast.activation.reach import with_consent
 from intentcast.config.site import Site
 from intentcast.identity.links import first_logins, people
@@ -35,7 +35,7 @@ CASES = {
 
 def standing(spark, rows):
     logged = events(spark, rows)
-    return standing_answers(logged, people(first_logins(logged)))
+    return current_consent(logged, people(first_logins(logged)))
 
 
 def test_the_newest_answer_wins_and_the_no_where_the_order_is_in_doubt(spark, tmp_path):

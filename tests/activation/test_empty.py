@@ -2,7 +2,7 @@ import pytest
 
 from intentcast.activation import reach
 from intentcast.activation.empty import why_empty
-from intentcast.activation.files import Sent
+from intentcast.activation.files import ExportedFile
 from intentcast.config.site import Site
 from tests.rows import day
 
@@ -10,7 +10,9 @@ SITE = Site.model_validate({"logs": {"path": "logs", "format": "ga4"}, "warehous
 
 
 def sent(destination, segment="all", **counts):
-    return Sent(day=day("03-01"), destination=destination, segment=segment, header="", removal_header="", **counts)
+    return ExportedFile(
+        day=day("03-01"), destination=destination, segment=segment, header="", removal_header="", **counts
+    )
 
 
 @pytest.mark.parametrize(

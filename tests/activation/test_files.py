@@ -2,7 +2,7 @@ import csv
 
 from pyspark.sql import functions as F
 
-from intentcast.activation.files import Exports, Sent, csv_line
+from intentcast.activation.files import ExportedFile, Exports, csv_line
 from tests.rows import day
 
 
@@ -25,7 +25,9 @@ def test_a_cell_stays_one_cell_and_never_becomes_a_formula(spark):
 
 def test_exporting_an_old_night_does_not_hide_who_was_in_the_latest():
     def live(*nights):
-        sent = [Sent(day=day(on), destination="meta", segment="all", header="", removal_header="") for on in nights]
+        sent = [
+            ExportedFile(day=day(on), destination="meta", segment="all", header="", removal_header="") for on in nights
+        ]
         return [f"{one.day:%m-%d}" for one in Exports(sent=sent).live()]
 
     assert live("03-01", "03-02") == ["03-02"]

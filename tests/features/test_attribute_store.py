@@ -70,3 +70,17 @@ def test_a_dated_table_makes_days_stale_only_from_the_row_that_changed(shop):
 
     shop.set(customers={"attributes": ["note"]})
     assert seen(shop, "03-02", "03-02")["ann"] == ["note=a"]
+
+
+def test_neither_a_backfill_nor_a_published_night_sees_a_newer_table(shop):
+    for on in ("03-01", "03-02"):
+        shop.deliver(on, phone=["10:00,view,/,ann", "10:05,purchase"])
+    deliver(shop, "user_id,tier\nann,lead", ["tier"])
+    shop.ingest("03-01")
+    assert seen(shop, "03-01", "03-01")["ann"] == [""]
+    shop.night("03-02")
+
+    deliver(shop, "user_id,tier\nann,buyer", ["tier"])
+
+    assert seen(shop, "03-02", "03-02")["ann"] == ["tier=lead"]
+    assert seen(shop, "03-03", "03-03")["ann"] == ["tier=buyer"]

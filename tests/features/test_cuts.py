@@ -50,6 +50,16 @@ def test_a_receipt_page_is_no_cut_and_is_not_behind_intent(spark):
     assert rows_of(intents, "person_id", "cut") == expected
 
 
+def test_a_session_past_the_daily_limit_is_listed_without_a_cut(spark):
+    busy = [event("ann", at("10:00") + timedelta(seconds=n)) for n in range(2000)]
+
+    def unscored(histories):
+        yield histories.identified(Sessions(histories).at_last_page_view()[1])
+
+    given = kernel_input(events(spark, [*busy, event("ann", "18:00")]), MARCH)
+    assert rows_of(through_kernel(given, unscored, LABELLED, SPEC, UNDATED), "cut") == [(at("18:00"),)]
+
+
 def test_a_whole_session_is_cut_at_its_end_or_before_its_funnel(spark):
     log = events(
         spark,

@@ -12,7 +12,7 @@ from intentcast.features.kernel.clock import micros_of
 from intentcast.features.kernel.session_cuts import AT_ONCE
 from intentcast.features.labels import with_labels
 from intentcast.identity.owners import with_owners
-from intentcast.schemas import FEATURES, RECEIPT, TIME, Target
+from intentcast.schemas import FEATURES, RECEIPT_DELAY, TIME, Target
 from tests.features.cutting import MARCH, SPEC, examples, kernel_input
 from tests.rows import MEANING, at, day, event, events, rows_of
 
@@ -111,7 +111,7 @@ def test_nothing_after_a_cut_changes_its_features_or_whether_it_exists(spark, ta
     chosen, changed = {}, []
     for group, rows in logs.items():
         chosen[group] = dice.choice(sorted(key[-1] for key in before if key[0].split()[0] == group) or [at("00:00")])
-        edge = chosen[group] + RECEIPT + AT_ONCE
+        edge = chosen[group] + RECEIPT_DELAY + AT_ONCE
         changed += [row for row in rows if row["time"] <= edge]
         changed += random_events(dice, group, edge + timedelta(microseconds=1), dice.choice([0, 30]))
     after = features_by_cut(events(spark, changed), target)

@@ -29,7 +29,7 @@ ROWS = {
 def test_a_row_is_theirs_with_or_without_a_device_and_however_their_id_was_spelt(spark):
     person, frames = Person({"4711"}, {"phone"}, {"tablet"}), []
     for names, rows in ROWS.items():
-        table = Table("some", pa.schema(dict.fromkeys(names, pa.string())))
+        table = Table(name="some", columns=pa.schema(dict.fromkeys(names, pa.string())))
         records = [dict(zip(names, row, strict=True)) | {"case": str((names, row))} for row in rows]
         frame = spark.createDataFrame(
             pa.Table.from_pylist(records, table.columns.append(pa.field("case", pa.string())))

@@ -7,7 +7,7 @@ import pyarrow.dataset as ds
 from intentcast.config.site import Sessions
 from intentcast.ingest.deduplicate import deduplicate
 from intentcast.ingest.intake import stage_events
-from intentcast.ingest.stored import as_unjudged
+from intentcast.ingest.stored import before_deduplication
 from intentcast.storage.tables import EVENTS, REJECTED
 from intentcast.storage.transaction import begin_transaction
 from intentcast.storage.warehouse import Warehouse
@@ -98,7 +98,7 @@ def test_stored_rows_come_back_exactly_as_they_were_before_judging(spark, tmp_pa
     warehouse = Warehouse(tmp_path)
     with begin_transaction(warehouse) as transaction:
         stage_events(transaction, {day("03-01")}, deduplicate(rows, Sessions(), with_event_ids=False))
-    restored = as_unjudged(warehouse.read(spark, EVENTS), warehouse.read(spark, REJECTED))
+    restored = before_deduplication(warehouse.read(spark, EVENTS), warehouse.read(spark, REJECTED))
 
     assert rows_of(warehouse.read(spark, REJECTED), "reason") == [("bot",), ("duplicate",), ("no_visitor",)]
     assert ds.dataset(tmp_path / "events").schema.names == EVENTS.columns.names

@@ -15,11 +15,11 @@ from intentcast.config.site import Monitor
 from intentcast.evaluation.evaluate import evaluate_arrays
 from intentcast.monitoring.accuracy import Group, count_groups, live_accuracy, matured_nights
 from intentcast.monitoring.findings import Findings
-from intentcast.monitoring.night import Served
+from intentcast.monitoring.night import ServedModel
 from tests.rows import day
 
 NIGHT = day("03-05")
-BLEND = Served(version=2, model="blend", tested_auc=0.85)
+BLEND = ServedModel(version=2, model="blend", tested_auc=0.85)
 SPEC = FeatureSpec(EventMapping(("view",), ("cart",), ("purchase",)))
 
 
@@ -81,7 +81,7 @@ def test_the_matured_nights_raise_an_alarm_whichever_version_serves_now(signal, 
 
 
 def test_the_unfitted_rule_is_due_only_while_it_serves_and_its_probabilities_are_not_judged():
-    unfitted, night = Served(version=1, model="unfitted rule"), one_night(too_high=-3)
+    unfitted, night = ServedModel(version=1, model="unfitted rule"), one_night(too_high=-3)
 
     assert findings(night, scored_by=unfitted).alarms() == []
     assert "enough buyers to learn from" in findings(night, scored_by=unfitted, serving=unfitted).alarms()[0]
@@ -148,7 +148,7 @@ def half_a_year(seed, fails_on=None, people=3000):
         if n % 7 == 0:
             test = one_night(people=people, seed=[seed, n])
             auc = evaluate_arrays(test["person_id"], test["label"], {"it": test["probability"]}).models["it"].auc
-            version = Served(
+            version = ServedModel(
                 version=n // 7 + 1, model="blend", last_day=night, tested_auc=auc.value, tested_auc_low=auc.low
             )
         signal = 0.35 if fails_on is not None and n >= fails_on else 1

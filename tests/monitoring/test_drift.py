@@ -7,7 +7,7 @@ import pytest
 from intentcast.config.site import Monitor
 from intentcast.monitoring.drift import drift
 from intentcast.monitoring.findings import Findings
-from intentcast.monitoring.night import Served
+from intentcast.monitoring.night import ServedModel
 from tests.rows import day
 
 
@@ -27,7 +27,7 @@ def profile(dice, people=400, carts=1.0, rescored=lambda logits: logits):
 
 def findings(profiles, trained_on=None, versions=None):
     nights = {
-        day("03-01") + timedelta(n): Served(
+        day("03-01") + timedelta(n): ServedModel(
             version=versions[n] if versions else 2, model="blend", profile=one, training_profile=trained_on or {}
         )
         for n, one in enumerate(profiles)

@@ -3,10 +3,10 @@ import re
 from intentcast.campaigns.lift import Arm, Lift
 from intentcast.config.site import Monitor
 from intentcast.monitoring.findings import Findings
-from intentcast.monitoring.night import Served
+from intentcast.monitoring.night import ServedModel
 from tests.rows import day
 
-SERVED = Served(version=2, model="blend", last_day=day("03-01"), tested_auc=0.85)
+SERVED = ServedModel(version=2, model="blend", last_day=day("03-01"), tested_auc=0.85)
 
 
 def alarms(on):

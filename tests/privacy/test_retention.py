@@ -1,9 +1,11 @@
+import shutil
+
 import pytest
 
 from intentcast.errors import UserError
 from intentcast.steps.export import export
 from intentcast.steps.forget import forget
-from tests.shop import traces
+from tests.shop import Shop, traces
 from tests.steps.orders import deliver, with_orders
 
 
@@ -26,7 +28,11 @@ def test_old_days_go_only_if_asked_and_stay_gone_and_people_keep_their_name(shop
     (shop.folder / "customers.csv").write_text("user_id,tier,email,consent\nann,gold,ann@example.com,yes")
     shop.set(customers={"path": "customers.csv", "attributes": ["tier"]}, export={"segments": ["all"]})
     shop.set(segments={"control_percent": 0, "all": {"min_percentile": 0}})
+    # The customer table counts from the last day of logs that has arrived with it.
+    later = [log.rename(shop.folder / log.name) for log in sorted(shop.logs.glob("03-*"))[1:]]
     shop.night("03-01")
+    for log in later:
+        log.rename(shop.logs / log.name)
     shop.night("03-04")
     assert len(days(shop, "events")["events"]) == 4
 
@@ -61,7 +67,7 @@ def test_old_days_go_only_if_asked_and_stay_gone_and_people_keep_their_name(shop
     assert len(days(shop, "events")["events"]) == 4
 
 
-def test_an_order_of_a_dropped_day_is_not_bought_again_and_can_still_be_forgotten(shop):
+def test_an_order_of_a_dropped_day_is_not_bought_again_and_can_still_be_forgotten(shop, tmp_path):
     with_orders(shop).set(
         warehouse={"keep_days": 3},
         features={"lookback_days": 2, "horizon_days": 1},
@@ -78,6 +84,14 @@ def test_an_order_of_a_dropped_day_is_not_bought_again_and_can_still_be_forgotte
     deliver(shop, "03-05", "returns,10:00,purchase,/,,returns-1,20")
     shop.sessionize()
     assert shop.table("purchases", "order_id") == [("new-1",)]
+
+    corrected = Shop(tmp_path / "corrected")
+    shutil.copytree(shop.folder, corrected.folder, dirs_exist_ok=True)
+    corrected.settings = shop.settings
+    corrected.set(warehouse={"keep_days": 30})
+    deliver(corrected, "03-01", "returns,10:00")
+    corrected.sessionize(rebuild=True)
+    assert ("returns-1", "2025-03-05") in corrected.table("purchases", "order_id", "day")
 
     with shop.run() as run:
         forget(run, visitors=["returns", "new"])

@@ -113,7 +113,7 @@ def test_a_large_upload_may_take_longer_than_any_other_request(tmp_path):
             self.send_response(200)
             self.end_headers()
 
-    with answering(Relaying) as uri, Store(Tracking(uri=uri), tmp_path).reaching(large.stat().st_size):
+    with answering(Relaying) as uri, Store(Tracking(uri=uri), tmp_path).errors_explained(large.stat().st_size):
         HttpArtifactRepository(f"{uri}/files").log_artifact(str(large))
 
     assert received == [20_000_000]

@@ -1,7 +1,7 @@
 """Conditions, and then who is chosen, for the night of 20 March."""
 
 from intentcast.config.segments import Segments
-from intentcast.segments.conditions import Known, with_conditions
+from intentcast.segments.conditions import SegmentInputs, with_conditions
 from intentcast.segments.members import choose
 from tests.rows import at, day, event, events, rows_of
 
@@ -21,7 +21,7 @@ def session(visitor, time, intent, purchased=False):
 def chosen(spark, people, sessions=(), bought=(), seen=(), listed=(), **settings):
     settings = Segments(**settings)
     segments = settings.resolved(["purchase"])
-    known = Known(
+    known = SegmentInputs(
         day("03-20"),
         spark.createDataFrame(people, PERSON),
         {"purchase": spark.createDataFrame(sessions, SESSION)},

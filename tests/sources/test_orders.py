@@ -6,7 +6,7 @@ from intentcast.errors import UserError
 from intentcast.sources.files import list_files
 from intentcast.sources.formats import format_of
 from intentcast.sources.orders import read_orders
-from intentcast.sources.rows import REFUSALS
+from intentcast.sources.rows import FATAL_PROBLEMS
 
 ORDERS = """User ID;time;order_id;value
 ann;2025-03-02 10:00;A;12,5
@@ -107,8 +107,8 @@ def test_a_refund_in_brackets_is_no_order_and_an_amount_that_is_no_number_is_a_s
         *[("order", None)] * 2,
         *["bad_amount"] * 3,
     ]
-    assert "bad_amount" in REFUSALS
-    assert units.problem not in REFUSALS
+    assert "bad_amount" in FATAL_PROBLEMS
+    assert units.problem not in FATAL_PROBLEMS
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tests.shop import contents, traces
 
 def forgotten(shop, **options):
     with shop.run() as run:
-        return forget(run, **options)
+        return forget(run, **options).rows
 
 
 @pytest.mark.slow

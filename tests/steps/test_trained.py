@@ -1,24 +1,28 @@
 """The whole path, with real networks, on the small trained shop."""
 
 from datetime import date, timedelta
+from functools import partial
 from statistics import median_low
 
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from mlflow import MlflowClient
 
 from intentcast.errors import UserError
 from intentcast.features.store import FeatureStore
+from intentcast.models.bundle import Bundle
 from intentcast.models.rule import Rule
 from intentcast.registry.access import registry_of
 from intentcast.registry.champions import register_rule, serving
 from intentcast.schemas import FEATURES, Target
+from intentcast.scoring.night_pass import SCORED, scored_examples
+from intentcast.scoring.packed import unpacked
 from intentcast.steps.nightly import nightly
 from intentcast.steps.train import train
 from intentcast.storage.tables import EXAMPLES
-from tests.rows import rows_of
 from tests.shop import last_day, opened
 
 
@@ -44,6 +48,17 @@ def test_the_rule_is_the_first_version_and_a_network_that_beat_it_is_champion(tr
     assert len(client.get_metric_history(champion.run_id, "judged/lstm_val_loss")) > 1
 
 
+def features_at_night(run, store, day):
+    """The features that the night's own pass gives its visitor model."""
+    work = partial(scored_examples, day, {Target.VISITOR: Bundle.of(Rule())})
+    rows = store.through_kernel(store.kernel_input([day], [day]), work, SCORED).where("target = 'visitor'").toPandas()
+    batches = (batch.sort_values("row") for _, batch in rows.groupby("batch"))
+    return pd.concat(
+        unpacked(one.packed.iloc[0], pa.array(one.row)).to_pandas().assign(person_id=one.person_id.to_numpy())
+        for one in batches
+    )
+
+
 def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_scores(trained, trained_copy):
     aside, day = trained.with_name("aside"), last_day(trained_copy)
     before = {name: table(trained_copy, name) for name in ("session_scores", "visitor_scores", "segments")}
@@ -53,8 +68,7 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
             nightly(run, day)
             with run.transaction() as transaction:
                 store = FeatureStore(run, transaction, day)
-                examples = store.examples(store.visitors(day), Target.VISITOR, [day])
-                examples = examples.limit(300).toArrow().to_pandas()
+                examples = features_at_night(run, store, day).head(300)
         mlflow.set_tracking_uri(registry_of(run).store.uri)
         model = mlflow.pyfunc.load_model("models:/intentcast-visitor@champion")
     finally:
@@ -73,11 +87,10 @@ def test_training_and_the_night_compute_the_same_features(trained_copy):
     day = date.fromisoformat(median_low(examples.day[examples.devices > 1]))
     with opened(trained_copy) as run, run.transaction() as transaction:
         stored = run.read(EXAMPLES[Target.VISITOR], [day])
-        store = FeatureStore(run, transaction, until=day)
-        at_night = store.examples(store.visitors(day), Target.VISITOR, [day])
-        at_night = at_night.join(stored, "person_id", "semi")
+        at_night = features_at_night(run, FeatureStore(run, transaction, until=day), day).set_index("person_id")
+        trained_on = stored.select("person_id", *FEATURES.names).toArrow().to_pandas().set_index("person_id")
 
-        assert rows_of(at_night, "person_id", *FEATURES.names) == rows_of(stored, "person_id", *FEATURES.names)
+        pd.testing.assert_frame_equal(at_night.loc[trained_on.index], trained_on, check_exact=True)
         assert stored.where("devices > 1").count() > 0
 
 

@@ -18,6 +18,7 @@ VISITORS = EXAMPLES[Target.VISITOR]
 
 def site(**tables):
     usual = {"logs": {"path": "logs", "format": "ga4"}, "warehouse": {"path": "warehouse"}}
+    usual["segments"] = {"recent_buyer_days": 7}
     return Site.model_validate(usual | {"features": {"lookback_days": 7, "horizon_days": 2}} | tables)
 
 

@@ -76,7 +76,7 @@ def test_fitting_needs_neither_spark_nor_java(blocks, tmp_path):
     fitted = fit_elsewhere([*bare, "fit"], blocks, said.append)
 
     assert auc(fitted) > 0.72
-    assert said[0].startswith("Epoch 1 on CPU")
+    assert said[1].startswith("Epoch 1 on CPU")
     with pytest.raises(UserError, match=r"(?s)exit code 0 and no model.*\[fitting\]"):
         fit_elsewhere([*bare, "--version"], blocks, said.append)
 

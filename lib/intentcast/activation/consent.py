@@ -11,7 +11,7 @@ from intentcast.sources.cleaning import user_id_of
 from intentcast.sources.owner import event_owner
 
 
-def standing_answers(answers: DataFrame, people: DataFrame) -> DataFrame:
+def current_consent(answers: DataFrame, people: DataFrame) -> DataFrame:
     """Reduce rows with the `CONSENT` columns and a `day` to each device's last no, and any yes that followed it.
 
     Where two share an instant, no wins. An answer given while logged out gets the device's user.
@@ -49,7 +49,7 @@ def standing_answers(answers: DataFrame, people: DataFrame) -> DataFrame:
 
 
 def with_answers(rows: DataFrame, answers: DataFrame, key: str) -> DataFrame:
-    """Update the rows' `refused_at` and `consented_at` from the `standing_answers` that share their `key` column.
+    """Update the rows' `refused_at` and `consented_at` from the `current_consent` that share their `key` column.
 
     Also set `consent` to the latest answer, and add `answered`: whether the key has an answer in the logs.
     """
@@ -70,7 +70,7 @@ def with_answers(rows: DataFrame, answers: DataFrame, key: str) -> DataFrame:
 
 
 def answers_to_keep(answers: DataFrame, devices: DataFrame) -> DataFrame:
-    """Return the `standing_answers` to retain: those of `devices`, and each user's latest answer if it is a no."""
+    """Return the `current_consent` to retain: those of `devices`, and each user's latest answer if it is a no."""
     newest = (
         answers.where(F.col("user_id").isNotNull())
         .groupBy("user_id")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from intentcast.activation import reach
 from intentcast.activation.destinations import DESTINATIONS
-from intentcast.activation.files import Sent
+from intentcast.activation.files import ExportedFile
 from intentcast.config.site import Site
 from intentcast.errors import listing
 
@@ -31,7 +31,7 @@ _DEVICES_NOT_ASKED = (
 )
 
 
-def why_empty(site: Site, sent: Iterable[Sent]) -> list[str]:
+def why_empty(site: Site, sent: Iterable[ExportedFile]) -> list[str]:
     """Return one warning per destination and cause, for the segments that have members but an empty file."""
     segments: dict[tuple[str, str], list[str]] = {}
     for one in sent:
@@ -40,7 +40,7 @@ def why_empty(site: Site, sent: Iterable[Sent]) -> list[str]:
     return [f"Nobody is exported to {to} for {listing(names)}. {cause}" for (to, cause), names in segments.items()]
 
 
-def _cause(site: Site, one: Sent) -> str | None:
+def _cause(site: Site, one: ExportedFile) -> str | None:
     destination = DESTINATIONS[one.destination]
     if one.people and one.needed > destination.fewest:
         return f"Fewer than {one.needed:,} people can be sent, which is min_size under [segments.{one.segment}]."

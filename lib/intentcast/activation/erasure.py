@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from intentcast.activation import files, owed
 from intentcast.activation.destinations import DESTINATIONS
-from intentcast.activation.owed import Owed, Removal
+from intentcast.activation.owed import Removal, RemovalQueue
 from intentcast.identity.person import Person
 from intentcast.run import Run
 from intentcast.storage.tables import EXPORTED
@@ -33,6 +33,6 @@ def erase_from_files(run: Run, transaction: Transaction, days: Collection[date],
         return
     files.write_files(transaction, transaction.read(run.spark, EXPORTED, days), rewritten)
     # The rewrite also drops earlier removals, which may not have been uploaded yet, so those are pending again.
-    earlier = run.warehouse.record(owed.RECORD, Owed).removals
+    earlier = run.warehouse.record(owed.RECORD, RemovalQueue).removals
     pending = [one.model_copy(update={"day": None}) if one.is_in(rewritten) else one for one in earlier]
-    Owed(removals=pending + uploaded).stage(transaction)
+    RemovalQueue(removals=pending + uploaded).stage(transaction)

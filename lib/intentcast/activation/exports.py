@@ -11,10 +11,10 @@ from intentcast.activation.consent import with_answers
 from intentcast.activation.contacts import normalised
 from intentcast.activation.destinations import DESTINATIONS
 from intentcast.activation.empty import why_empty
-from intentcast.activation.files import Exports, Sent
+from intentcast.activation.files import ExportedFile, Exports
 from intentcast.activation.ledger import count_people, on_platforms, removals, row_for
 from intentcast.activation.logged_consent import logged_answers
-from intentcast.activation.owed import Owed
+from intentcast.activation.owed import RemovalQueue
 from intentcast.activation.reach import NO_CUSTOMER, with_consent, without_shared
 from intentcast.errors import UserError, listing, suggestion
 from intentcast.features.attribute_store import warn_if_no_id_matches
@@ -47,12 +47,12 @@ def stage_exports(
     day: date,
     to: Sequence[str] = (),
     segments: Sequence[str] = (),
-) -> list[Sent]:
+) -> list[ExportedFile]:
     """Stage the files of these destinations and segments, or of those in the settings. Return a record of each."""
     site, record = run.site, run.warehouse.record(files.RECORD, Exports)
     to = list(dict.fromkeys(to or site.export.to or [name for name, one in DESTINATIONS.items() if one.suits(site)]))
     wanted = list(segments or site.export.segments or site.enabled_segments)
-    forgotten = run.warehouse.record(owed.RECORD, Owed)
+    forgotten = run.warehouse.record(owed.RECORD, RemovalQueue)
     sent = _planned(run, day, to, segments, record, forgotten)
     with run.stage(f"Exporting {day}"):
         reached = _members_with_consent(run, transaction, store, day, to, wanted)
@@ -91,8 +91,8 @@ def stage_exports(
 
 
 def _planned(
-    run: Run, day: date, to: list[str], segments: Sequence[str], record: Exports, forgotten: Owed
-) -> list[Sent]:
+    run: Run, day: date, to: list[str], segments: Sequence[str], record: Exports, forgotten: RemovalQueue
+) -> list[ExportedFile]:
     site, known = run.site, list(run.site.enabled_segments)
     # A segment that is no longer exported stays on the platforms until its removal file has been exported.
     usual = site.export.segments or known
@@ -113,7 +113,7 @@ def _planned(
         header, removal_header = (",".join(cells(site.export)) for cells in (destination.cells, destination.removal))
         wanted = segments or [*usual, *(segment for other, segment in gone if other == name)]
         sent += [
-            Sent(day=day, destination=name, segment=segment, header=header, removal_header=removal_header)
+            ExportedFile(day=day, destination=name, segment=segment, header=header, removal_header=removal_header)
             for segment in dict.fromkeys(wanted)
         ]
     return sent
@@ -143,7 +143,7 @@ def _members_with_consent(
     return with_consent(members, contacts, answers)
 
 
-def _warn(run: Run, sent: list[Sent]) -> None:
+def _warn(run: Run, sent: list[ExportedFile]) -> None:
     for text in why_empty(run.site, sent):
         run.warn(text)
     by_contact = [one for one in sent if DESTINATIONS[one.destination].by_contact]

@@ -9,14 +9,14 @@ from pydantic import BaseModel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.storage.permissions import EXPORTS, close_to_others
+from intentcast.storage.permissions import EXPORTS, restrict_permissions
 from intentcast.storage.transaction import Transaction
 from intentcast.storage.warehouse import spark_uri
 
 RECORD = "_exports.json"
 
 
-class Sent(BaseModel):
+class ExportedFile(BaseModel):
     """One segment of one night, as it was exported to one destination."""
 
     day: date
@@ -43,12 +43,12 @@ class Sent(BaseModel):
 class Exports(BaseModel):
     """The record of every exported file."""
 
-    sent: list[Sent] = []
+    sent: list[ExportedFile] = []
     """The files, in the order of export."""
 
-    def live(self) -> list[Sent]:
+    def live(self) -> list[ExportedFile]:
         """Return what the destinations may hold now: each list's latest night, and older ones exported after it."""
-        found: dict[tuple[str, str], list[Sent]] = {}
+        found: dict[tuple[str, str], list[ExportedFile]] = {}
         for one in self.sent:
             since = found.get(one.key, [])
             found[one.key] = [*since, one] if since and one.day < since[0].day else [one]
@@ -69,14 +69,14 @@ def _cell(value: Column) -> Column:
     return F.when(safe.rlike('[",;]'), quoted).otherwise(safe)
 
 
-def of(sent: Iterable[Sent]) -> Column:
+def of(sent: Iterable[ExportedFile]) -> Column:
     """Return a filter for the rows of `_exported` that belong to the files in `sent`."""
     return F.concat_ws("/", "day", "destination", "segment").isin(
         [f"{s.day}/{s.destination}/{s.segment}" for s in sent]
     )
 
 
-def write_files(transaction: Transaction, rows: DataFrame, sent: list[Sent]) -> None:
+def write_files(transaction: Transaction, rows: DataFrame, sent: list[ExportedFile]) -> None:
     """Stage each list and its removals, from their rows of `_exported`."""
     parts, folder = ["day", "destination", "segment", "removed"], transaction.scratch()
     lines = rows.where(of(sent)).select(
@@ -94,7 +94,7 @@ def write_files(transaction: Transaction, rows: DataFrame, sent: list[Sent]) -> 
             place = f"day={one.day}/destination={one.destination}/segment={one.segment}/removed={str(removals).lower()}"
             path = transaction.file(one.path(removals))
             with path.open("wb") as file:
-                close_to_others(path)
+                restrict_permissions(path)
                 file.write(f"{header}\n".encode())
                 for part in sorted((folder / place).glob("part-*")):
                     with part.open("rb") as text:

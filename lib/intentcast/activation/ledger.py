@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from intentcast.activation import files
 from intentcast.activation.destinations import DESTINATIONS
-from intentcast.activation.files import Sent, csv_line
+from intentcast.activation.files import ExportedFile, csv_line
 from intentcast.activation.reach import left_out
 from intentcast.config.site import Site
 
@@ -32,7 +32,7 @@ def row_for(site: Site, name: str) -> Column:
     )
 
 
-def count_people(site: Site, rows: DataFrame, sent: list[Sent]) -> None:
+def count_people(site: Site, rows: DataFrame, sent: list[ExportedFile]) -> None:
     """Set `people`, `left_out` and `needed` on each of `sent`, from `rows`.
 
     A person counts as sent if any of their devices is. Two customers with the same details count once.
@@ -50,7 +50,7 @@ def count_people(site: Site, rows: DataFrame, sent: list[Sent]) -> None:
         one.needed = least if one.people < least else 0
 
 
-def on_platforms(day: date, exported: DataFrame, before: list[Sent]) -> DataFrame:
+def on_platforms(day: date, exported: DataFrame, before: list[ExportedFile]) -> DataFrame:
     """Return the `exported` rows of the files `before` that a destination may hold on the night of `day`."""
     # This night's earlier file may never have been uploaded, so its removals are repeated.
     return exported.where(files.of(before) & (~F.col("removed") | (F.col("day") == day)))

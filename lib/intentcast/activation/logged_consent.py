@@ -5,7 +5,7 @@ from datetime import date
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.activation.consent import standing_answers
+from intentcast.activation.consent import current_consent
 from intentcast.ingest.stored import unpacked
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
@@ -15,7 +15,7 @@ from intentcast.storage.tables import CONSENT, EVENTS, REJECTED, WAITING
 
 
 def logged_answers(run: Run, people: DataFrame, before: date = date.max) -> DataFrame:
-    """Return the `standing_answers` of all days before `before`. A no never expires, so no look-back applies."""
+    """Return the `current_consent` of all days before `before`. A no never expires, so no look-back applies."""
 
     def read(table: Table) -> DataFrame:
         return run.read(table, [d for d in run.warehouse.days_with_rows(table) if UNDATED < d < before])
@@ -23,4 +23,4 @@ def logged_answers(run: Run, people: DataFrame, before: date = date.max) -> Data
     # After a no, a tracker may leave out the device's id, and the row is rejected for that. It may still name the user.
     refusals = unpacked(read(REJECTED).where(F.col("raw").contains('"consent":false')))
     sources = [read(EVENTS), read(WAITING), refusals, run.read(CONSENT)]
-    return standing_answers(union([rows.select(*CONSENT.columns.names, "day") for rows in sources]), people)
+    return current_consent(union([rows.select(*CONSENT.columns.names, "day") for rows in sources]), people)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 from pyspark.sql import DataFrame, SparkSession
 
-from intentcast.activation.files import Sent
+from intentcast.activation.files import ExportedFile
 from intentcast.storage.tables import EXPORTED
 from intentcast.storage.transaction import Transaction
 
@@ -32,12 +32,12 @@ class Removal(BaseModel):
     day: date | None = None
     """The night whose removal file has it, or None while it is pending."""
 
-    def is_in(self, sent: Collection[Sent]) -> bool:
+    def is_in(self, sent: Collection[ExportedFile]) -> bool:
         """Return whether this row is in the removal file of any of `sent`."""
         return any((one.key, one.day) == ((self.destination, self.segment), self.day) for one in sent)
 
 
-class Owed(BaseModel):
+class RemovalQueue(BaseModel):
     """The queue of removals, as it is stored in the warehouse."""
 
     removals: list[Removal] = []
@@ -46,7 +46,7 @@ class Owed(BaseModel):
         """Return the destination and the segment of each list that has queued removals."""
         return sorted({(one.destination, one.segment) for one in self.removals})
 
-    def advance(self, sent: list[Sent], earlier: list[Sent]) -> list[Sent]:
+    def advance(self, sent: list[ExportedFile], earlier: list[ExportedFile]) -> list[ExportedFile]:
         """Assign the pending rows to the files of `sent`, and drop the rows that an earlier night's file had.
 
         Return those of `earlier` whose files must be rewritten without the dropped rows.
@@ -60,7 +60,7 @@ class Owed(BaseModel):
             one.day = one.day or nights.get((one.destination, one.segment))
         return outdated
 
-    def rows(self, spark: SparkSession, sent: list[Sent]) -> DataFrame | None:
+    def rows(self, spark: SparkSession, sent: list[ExportedFile]) -> DataFrame | None:
         """Return the rows for the removal files of `sent` in the columns of `EXPORTED`, or None if there are none."""
         rows = [one.model_dump() for one in self.removals if one.is_in(sent)]
         schema = EXPORTED.columns.append(pa.field("day", pa.date32()))

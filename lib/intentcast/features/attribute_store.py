@@ -17,7 +17,7 @@ from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.sources.customers import CUSTOMER, read_customers
 from intentcast.sources.files import list_files
-from intentcast.sources.reading.times import at_latest
+from intentcast.sources.reading.times import date_to_day_end
 from intentcast.spark import day_of
 from intentcast.storage.tables import ATTRIBUTES, DATED_ATTRIBUTES, LOGINS, SEGMENTS
 from intentcast.storage.transaction import Transaction
@@ -46,14 +46,10 @@ class _Deliveries(BaseModel):
 
 
 def model_attributes(run: Run, transaction: Transaction, until: date) -> DataFrame:
-    """The `CUSTOMER` columns, for cuts up to the end of `until`.
-
-    A new delivery without dates is known from the end of `until`, or of the last day in the warehouse if that is later.
-    """
+    """Return the `CUSTOMER` columns for cuts up to the end of `until`, after ingesting any new delivery."""
     if not (names := run.spec.attributes):
         return run.spark.createDataFrame([], CUSTOMER)
-    newest = max(run.manifest().dated(run.today - timedelta(days=1)), default=until)
-    record = _ingest(run, transaction, max(until, newest))
+    record = _ingest(run, transaction, _known_from(run, [until]))
     if record.dated:
         customers = transaction.read(run.spark, DATED_ATTRIBUTES, [UNDATED]).drop("day")
         return customers.withColumn("attributes", F.map_filter("attributes", lambda name, _: name.isin(*names)))
@@ -62,16 +58,11 @@ def model_attributes(run: Run, transaction: Transaction, until: date) -> DataFra
 
 
 def ingest_attributes(run: Run, days: Collection[date]) -> None:
-    """Commit a new delivery of the customer table, ahead of building the examples of these days.
-
-    If it has no dates, no published night and no day before the logs' last sees it.
-    """
+    """Commit a new delivery of the customer table, ahead of building the examples of these days."""
     if not (names := run.spec.attributes):
         return
-    delivered = [day for entry in run.manifest().files.values() for day in entry.holds if day < run.today]
-    unpublished = [night + timedelta(days=1) for night in run.warehouse.days(SEGMENTS)]
     with run.transaction() as transaction:
-        record = _ingest(run, transaction, max([UNDATED, *days, *delivered, *unpublished]))
+        record = _ingest(run, transaction, _known_from(run, days))
     if not record.dated:
         _warn_of_short_past(run, {name: min(record.attributes[name].digests) for name in names}, sorted(days))
 
@@ -88,6 +79,16 @@ def warn_if_no_id_matches(run: Run, customers: DataFrame) -> None:
             "Set user under [customers.columns] to the column with the ids that the logs have."
         )
         log.info('For example, the customer table has "%s", and the logs have "%s".', listed, logged)
+
+
+def _known_from(run: Run, days: Collection[date]) -> date:
+    """Return the day from whose end a new delivery without dates counts.
+
+    It may tell of anything in the logs that have arrived, so no earlier day may see it, and nor may a published night.
+    """
+    delivered = [day for entry in run.manifest().files.values() for day in entry.holds if day < run.today]
+    unpublished = [night + timedelta(days=1) for night in run.warehouse.days(SEGMENTS)]
+    return max([UNDATED, *days, *delivered, *unpublished])
 
 
 def _ingest(run: Run, transaction: Transaction, day: date) -> _Deliveries:
@@ -113,7 +114,7 @@ def _ingest(run: Run, transaction: Transaction, day: date) -> _Deliveries:
         digests = {name: {on: sums[name] for on, sums in checksums.items()} for name in names}
         differing = {on for name in names for on, _ in digests[name].items() ^ before[name].items()}
         transaction.mark_changed(ATTRIBUTES, differing)
-        columns = {"valid_from": at_latest(F.col("valid_from"), run.spec.zone), "day": F.lit(UNDATED)}
+        columns = {"valid_from": date_to_day_end(F.col("valid_from"), run.spec.zone), "day": F.lit(UNDATED)}
         transaction.write(DATED_ATTRIBUTES, [UNDATED], customers.withColumns(columns))
         record.attributes.clear()
     else:
@@ -159,7 +160,7 @@ def _warn_of_short_past(run: Run, known_from: dict[str, date], days: list[date])
         text = (
             f"The customer table has no valid_from, so {listing(n for n in known_from if known_from[n] == first)} "
             f"can be used only from {first}, when first delivered. {without:,} of the {len(days):,} days have no such "
-            "attributes yet, so the models learn little from them. That mends itself as nights pass, or at once "
+            "attributes yet, so the models learn little from them. That improves as nights pass, or at once "
             "if the table dates its rows in a valid_from column."
         )
         if 2 * without >= len(days) and text not in run.record.warnings:

@@ -3,14 +3,14 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from intentcast.sources.reading.times import at_latest
+from intentcast.sources.reading.times import date_to_day_end
 
 
 def attribute_lists(customers: DataFrame, zone: str) -> DataFrame:
     """Return `user_id`, the instant `valid_from`, and `attributes` as sorted texts such as `region=north`."""
     named = F.sort_array(F.array_compact(F.transform(F.map_entries("attributes"), _named)))
     return customers.select(
-        "user_id", at_latest(F.col("valid_from"), zone).alias("valid_from"), named.alias("attributes")
+        "user_id", date_to_day_end(F.col("valid_from"), zone).alias("valid_from"), named.alias("attributes")
     )
 
 

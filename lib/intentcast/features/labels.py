@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.schemas import RECEIPT
+from intentcast.schemas import RECEIPT_DELAY
 
 
 def labelled_days(logged: Collection[date], spec: FeatureSpec) -> list[date]:
@@ -30,7 +30,7 @@ def with_labels(cuts: DataFrame, purchases: DataFrame, spec: FeatureSpec) -> Dat
     bought_at = F.col("bought_at")
     return (
         cuts.join(next_purchase, ["person_id", "day"], "left")
-        .where(bought_at.isNull() | (bought_at > F.col("cut") + F.lit(RECEIPT)))
+        .where(bought_at.isNull() | (bought_at > F.col("cut") + F.lit(RECEIPT_DELAY)))
         .select(
             *cuts.columns,
             bought_at.isNotNull().alias("label"),

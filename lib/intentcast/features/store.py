@@ -19,7 +19,7 @@ from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.kernel.stream import Work
 from intentcast.identity.links import people
 from intentcast.identity.owners import buyers, by_owner
-from intentcast.ingest.feed_checks import real_days
+from intentcast.ingest.feed_checks import without_stray_days
 from intentcast.purchases.activity import activity
 from intentcast.run import Run
 from intentcast.schemas import Target
@@ -141,7 +141,7 @@ class FeatureStore:
 
 def logs_begin(manifest: Manifest, until: date) -> date:
     """Return the first day of the warehouse that holds more than a few mistimed rows."""
-    return min(real_days(manifest.dated(until)), default=until)
+    return min(without_stray_days(manifest.dated(until)), default=until)
 
 
 def _as_it_is(rows: DataFrame) -> DataFrame:

@@ -123,7 +123,7 @@ def withdraw(entry: FileEntry) -> None:
     entry.holds, entry.undated_share, entry.last_read, entry.modified = {}, {}, {}, ""
 
 
-def give_up_rows(entry: FileEntry, day: date, rows: int) -> None:
+def supersede_rows(entry: FileEntry, day: date, rows: int) -> None:
     """Record that a later version of the file has superseded this many of a day's rows."""
     part = entry.holds.pop(day)
     if day in entry.undated_share:

@@ -41,12 +41,12 @@ class Health:
 def logged_days(manifest: Manifest, settings: Nightly, until: date = date.max) -> list[date]:
     """Return the days whose outcomes are known. Training and live accuracy take their labels only from these."""
     unknown = days_with_unknown_outcomes(manifest, settings, until)
-    return [day for day in real_days(manifest.dated(until)) if day not in unknown]
+    return [day for day in without_stray_days(manifest.dated(until)) if day not in unknown]
 
 
 def days_with_unknown_outcomes(manifest: Manifest, settings: Nightly, until: date = date.max) -> set[date]:
     """Return the days that may lack purchases, because of incomplete logs, uningested orders or a tracking outage."""
-    real, limit = real_days(manifest.dated(until)), settings.expected_purchases
+    real, limit = without_stray_days(manifest.dated(until)), settings.expected_purchases
     unknown = _incomplete_days(manifest, real, settings) | (manifest.days_lacking_orders() & real.keys())
     for kind in _KIND_NAMES:
         for outage in _outages(real, kind, settings):
@@ -61,7 +61,7 @@ def check_day(manifest: Manifest, day: date, settings: Nightly, lookback: int, l
     `loose_rows` counts the rows delivered in this run in files where no row had a usable time.
     """
     days = manifest.dated(day)
-    real = real_days(days)
+    real = without_stray_days(days)
     counts, usual = days.get(day, DayCounts()), _usual(real, day)
     health = _check(counts, usual, loose_rows + _undated(manifest)[day], settings, usual)
     broken = _incomplete_days(manifest, real, settings)
@@ -188,7 +188,7 @@ def days_without_carts(days: Mapping[date, DayCounts]) -> list[date]:
     return [day for day, counts in days.items() if rate * counts.events >= max(5, 20 * counts.carts)]
 
 
-def real_days(days: Mapping[date, DayCounts]) -> dict[date, DayCounts]:
+def without_stray_days(days: Mapping[date, DayCounts]) -> dict[date, DayCounts]:
     """Return `days` without those that hold only a few rows with wrong timestamps."""
     sizes = sorted(counts.events for counts in days.values())
     half, typical = sum(sizes) / 2, 0

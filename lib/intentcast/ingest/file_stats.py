@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from intentcast.errors import UserError
 from intentcast.ingest.feed_checks import UNREADABLE_REASONS
 from intentcast.schemas import EVENT_FIELDS, UNDATED
-from intentcast.sources.rows import REFUSALS
+from intentcast.sources.rows import FATAL_PROBLEMS
 from intentcast.storage.manifest import Manifest, Part
 
 
@@ -26,7 +26,7 @@ def file_stats(rows: DataFrame) -> FileStats:
     # A sum does not depend on the order of the rows, so a file that is only sorted anew has not changed.
     fields = [name for name in (*EVENT_FIELDS.names, "agent", "reason") if name != "basket"]
     content = F.xxhash64(*(F.struct(F.col(name).isNull(), name) for name in fields), "basket")
-    is_refused = F.col("reason").isin(*REFUSALS)
+    is_refused = F.col("reason").isin(*FATAL_PROBLEMS)
     parts = rows.groupBy("source", "day").agg(
         F.count("*").alias("rows"),
         F.sum(F.pmod(content, F.lit(2**31))).alias("checksum"),
@@ -39,7 +39,7 @@ def file_stats(rows: DataFrame) -> FileStats:
     counted = parts.collect()
     if any(part.refused for part in counted):
         first = rows.where(is_refused).select("file", "line", "reason").orderBy("file", "line").head(1)[0]
-        raise UserError(REFUSALS[first.reason].format(file=first.file, line=first.line))
+        raise UserError(FATAL_PROBLEMS[first.reason].format(file=first.file, line=first.line))
     for part in counted:
         holds[part.source][part.day] = Part(
             rows=part.rows, checksum=part.checksum, first=part.first or 0, last=part.last or 0

@@ -20,17 +20,17 @@ from intentcast.ingest.deliveries import (
     current_keys,
     files_to_read,
     follow_snapshots,
-    give_up_rows,
     may_be_a_correction,
     note_version,
     parts_to_repeat,
     removed_files_covered,
+    supersede_rows,
     withdraw,
 )
 from intentcast.ingest.file_stats import FileStats, file_stats
 from intentcast.ingest.forgotten import Eraser, Forgotten
 from intentcast.ingest.repeats import files_not_repeated, with_later_copies
-from intentcast.ingest.stored import VERDICT, as_rejected, as_unjudged, with_verdict
+from intentcast.ingest.stored import VERDICT, as_rejected, before_deduplication, with_verdict
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.sources.agents import describe_agents
@@ -216,7 +216,7 @@ def _stored_rows(run: Run, manifest: Manifest, parts: Parts) -> DataFrame:
     waiting = {(key, day) for key, day in parts if day in manifest.files[key].waiting()}
     found = [_only(run, read(WAITING, waiting), waiting, "semi")] if waiting else []
     if taken := parts - waiting:
-        found.append(_only(run, as_unjudged(read(EVENTS, taken), read(REJECTED, taken)), taken, "semi"))
+        found.append(_only(run, before_deduplication(read(EVENTS, taken), read(REJECTED, taken)), taken, "semi"))
     return union(found)
 
 
@@ -226,7 +226,7 @@ def _rebuild_days(
     """Judge each day's stored rows again, with `parts` replaced by the incoming rows."""
     spark, days = run.spark, {day for _, day in parts}
     built = days & set(manifest.days)
-    stored = as_unjudged(run.warehouse.read(spark, EVENTS, built), run.warehouse.read(spark, REJECTED, built))
+    stored = before_deduplication(run.warehouse.read(spark, EVENTS, built), run.warehouse.read(spark, REJECTED, built))
     rows = union([_only(run, stored, parts, "anti"), *incoming] if built else incoming)
     rows = _latest_copies(run, transaction, manifest, rows, days)
 
@@ -255,7 +255,7 @@ def _latest_copies(
     marked = with_later_copies(rows, _lookup(run, file_key=list(versions), identity=list(versions.values())))
     marked = transaction.checkpoint(marked)
     for key, day, count in marked.where("comes_again").groupBy("file_key", "day").count().collect():
-        give_up_rows(manifest.files[key], day, count)
+        supersede_rows(manifest.files[key], day, count)
     return marked.where(~F.col("comes_again")).drop("comes_again")
 
 

@@ -1,8 +1,11 @@
 """Takes files' rows out of the warehouse: one file's for `--withdraw`, and all for `--rebuild`."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
+
+from pyspark.sql import functions as F
 
 from intentcast.errors import UserError, listing, suggestion
 from intentcast.ingest import forgotten
@@ -11,6 +14,7 @@ from intentcast.ingest.settings import ingest_settings
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.sources.files import LogFile
+from intentcast.spark import day_of
 from intentcast.storage.declaration import Origin
 from intentcast.storage.manifest import Manifest
 from intentcast.storage.tables import SEGMENTS
@@ -60,6 +64,14 @@ def start_over(run: Run, transaction: Transaction, present: dict[str, LogFile], 
         carried = {UNDATED} if table.origin is Origin.EVENTS else set()
         transaction.drop(table, set(run.warehouse.days(table)) - carried)
     return Manifest(kept_from=kept_from)
+
+
+def drop_carried_copies(run: Run, transaction: Transaction, days: Collection[date]) -> None:
+    """Drop the carried-over rows of these days, which have been read again, and may since have been corrected."""
+    for table in run.warehouse.tables(Origin.EVENTS):
+        if UNDATED in run.warehouse.days_with_rows(table):
+            is_read_again = day_of(F.col("time"), run.spec.zone).isin(list(days))
+            transaction.write(table, [UNDATED], run.read(table, [UNDATED]).where(~is_read_again))
 
 
 def _check_forgotten_ids_still_match(run: Run, before: Manifest) -> None:

@@ -44,13 +44,13 @@ def unpacked(rejected: DataFrame) -> DataFrame:
     return rejected.withColumn("raw", fields).select("raw.*", *SOURCE_COLUMNS.names, "day", "reason")
 
 
-def as_judged(events: DataFrame, rejected: DataFrame) -> DataFrame:
+def with_rejected(events: DataFrame, rejected: DataFrame) -> DataFrame:
     """Return the union of accepted and rejected rows, with the event columns, `crawler` and `reason`."""
     accepted = events.withColumns({"crawler": F.lit(False), "reason": F.lit(None).cast("string")})
     return accepted.unionByName(unpacked(rejected))
 
 
-def as_unjudged(events: DataFrame, rejected: DataFrame) -> DataFrame:
+def before_deduplication(events: DataFrame, rejected: DataFrame) -> DataFrame:
     """Return the rows as they were before deduplication and bot detection."""
     own_fault = F.when(~F.col("reason").isin(DUPLICATE, BOT), F.col("reason"))
-    return as_judged(events, rejected).withColumn("reason", own_fault)
+    return with_rejected(events, rejected).withColumn("reason", own_fault)

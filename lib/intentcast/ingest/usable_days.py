@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 from intentcast.errors import UserError, listing
-from intentcast.ingest.feed_checks import check_day, logged_days, real_days
+from intentcast.ingest.feed_checks import check_day, logged_days, without_stray_days
 from intentcast.ingest.file_stats import commonest_events
 from intentcast.ingest.settings import check_settings
 from intentcast.run import Run
@@ -43,7 +43,7 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
                 f"Set {fix}."
             )
     if not (logged := logged_days(manifest, run.site.nightly, last)):
-        stops = check_day(manifest, max(real_days(days)), run.site.nightly, 1).stops
+        stops = check_day(manifest, max(without_stray_days(days)), run.site.nightly, 1).stops
         raise UserError(
             f"No day passes the feed checks. On the last day: {' '.join(stops)}\n"
             "Look in the `rejected` table, or raise the limit under [nightly]."

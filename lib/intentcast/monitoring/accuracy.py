@@ -14,7 +14,7 @@ from intentcast.evaluation.evaluate import evaluate
 from intentcast.evaluation.metrics import Estimate, Metrics, Slice
 from intentcast.features.labels import labelled_days
 from intentcast.models.rule import UNFITTED
-from intentcast.monitoring.night import Served
+from intentcast.monitoring.night import ServedModel
 
 PROBABILITY, RANK = "probability", "rank"
 
@@ -30,7 +30,7 @@ class Group(NamedTuple):
 class Accuracy:
     """The accuracy of the scores of some nights, with the model that served each night."""
 
-    served: Mapping[date, Served]
+    served: Mapping[date, ServedModel]
     part: Slice
     control: "Accuracy | None" = None
     """The same nights in the control arm, which no campaign reaches."""
@@ -79,8 +79,8 @@ class LiveAccuracy:
 
 
 def matured_nights(
-    nights: Mapping[date, Served], logged: Sequence[date], spec: FeatureSpec, most: int
-) -> dict[date, Served]:
+    nights: Mapping[date, ServedModel], logged: Sequence[date], spec: FeatureSpec, most: int
+) -> dict[date, ServedModel]:
     """Return the latest `most` nights whose whole horizon is in the `logged` days, whichever versions scored them."""
     known = set(labelled_days(logged, spec))
     recent = max(nights) - timedelta(days=spec.horizon_days + spec.lookback_days)
@@ -99,7 +99,9 @@ def count_groups(labelled: DataFrame, groups: Collection[Group]) -> dict[Group, 
 
 
 def live_accuracy(
-    served: Mapping[date, Served], count: Callable[[Collection[Group]], Mapping[Group, Slice]], each_night: bool = False
+    served: Mapping[date, ServedModel],
+    count: Callable[[Collection[Group]], Mapping[Group, Slice]],
+    each_night: bool = False,
 ) -> LiveAccuracy | None:
     """Return the accuracy of the nights in `served`, or None. `count` acts as `count_groups`, and is called once."""
     everything = tuple(served)

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from scipy.special import expit
 
-from intentcast.monitoring.night import Profile, Served
+from intentcast.monitoring.night import Profile, ServedModel
 from intentcast.scoring.ranks import logit_bin
 
 ALL_SCORES, SCORES = "scores of everyone", "scores"
@@ -53,7 +53,7 @@ def training_profile(scored: DataFrame) -> Profile:
     return {name: counts for name, counts in profile(scored, F.col("weight")).items() if name != ALL_SCORES}
 
 
-def drift(nights: Mapping[date, Served]) -> dict[str, float]:
+def drift(nights: Mapping[date, ServedModel]) -> dict[str, float]:
     """The population stability index of the scores and of each input, over the latest nights.
 
     Each night is compared with the training data of the version that scored it, so retraining does not blind the
@@ -79,7 +79,7 @@ def drift(nights: Mapping[date, Served]) -> dict[str, float]:
     return dict(sorted(found.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _reference(night: Served, nights: Sequence[Served]) -> Mapping[str, Counts]:
+def _reference(night: ServedModel, nights: Sequence[ServedModel]) -> Mapping[str, Counts]:
     """A version without a training profile has its own first nights instead, and these have nothing."""
     if night.training_profile:
         return night.training_profile

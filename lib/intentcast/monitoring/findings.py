@@ -16,7 +16,7 @@ from intentcast.monitoring.alarms import (
     drifted_inputs,
     may_be_campaigns,
 )
-from intentcast.monitoring.night import Served
+from intentcast.monitoring.night import ServedModel
 
 _YEAR = 365
 
@@ -27,7 +27,7 @@ class Findings:
 
     day: date
     settings: Monitor
-    served: Served
+    served: ServedModel
     live_accuracy: LiveAccuracy | None
     drift: dict[str, float]
     lifts: dict[str, Lift]

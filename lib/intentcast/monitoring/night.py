@@ -16,7 +16,7 @@ Profile = dict[str, dict[int, int]]
 """For each input and for the scores, how many people fell in each bin."""
 
 
-class Served(BaseModel):
+class ServedModel(BaseModel):
     """The `visitor` model that scored one outcome on one night, with the histograms that drift is computed from."""
 
     version: int
@@ -45,7 +45,7 @@ class Night(BaseModel):
     split: str = ""
     suppressed: list[str] = []
     sizes: dict[str, Size] = {}
-    served: dict[str, Served] = {}
+    served: dict[str, ServedModel] = {}
 
 
 def night_file(day: date) -> str:
@@ -53,7 +53,7 @@ def night_file(day: date) -> str:
     return f"{NIGHTS}/{day}.json"
 
 
-def left_alone(nights: Iterable[Night]) -> list[str]:
+def suppression_lists(nights: Iterable[Night]) -> list[str]:
     """Return the segments that were suppression lists when last published, even if no longer in the settings."""
     uses = {name: name in night.suppressed for night in nights for name in night.sizes}
     return sorted(name for name, is_suppressed in uses.items() if is_suppressed)

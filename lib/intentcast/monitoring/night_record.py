@@ -2,7 +2,7 @@
 
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.drift import profile
-from intentcast.monitoring.night import Night, Served, night_file
+from intentcast.monitoring.night import Night, ServedModel, night_file
 from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.scoring.day import ScoredDay, Scores
@@ -22,14 +22,14 @@ def stage_night_record(run: Run, transaction: Transaction, scored: ScoredDay, si
     transaction.put(night_file(scored.day), night)
 
 
-def _served(scores: Scores) -> Served:
+def _served(scores: Scores) -> ServedModel:
     version = scores.versions[Target.VISITOR]
-    return Served(
+    return ServedModel(
         version=version.number,
         model=version.model,
         last_day=None if version.model == UNFITTED else version.last_day,
         tested_auc=version.auc,
         tested_auc_low=version.auc_low,
         profile=profile(scores.visitors),
-        training_profile=Served.training_profile_in(scores.bundles[Target.VISITOR]),
+        training_profile=ServedModel.training_profile_in(scores.bundles[Target.VISITOR]),
     )

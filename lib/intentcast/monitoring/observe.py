@@ -15,7 +15,7 @@ from intentcast.ingest.feed_checks import logged_days
 from intentcast.monitoring.accuracy import LiveAccuracy, count_groups, live_accuracy, matured_nights
 from intentcast.monitoring.drift import drift
 from intentcast.monitoring.findings import Findings
-from intentcast.monitoring.night import Night, Served, left_alone, night_file
+from intentcast.monitoring.night import Night, ServedModel, night_file, suppression_lists
 from intentcast.run import Run
 from intentcast.segments.arms import CONTROL, arm, split_of
 from intentcast.sessions.sessionize import days_around
@@ -35,7 +35,12 @@ def observe(
     # Those who entered last night have had no day to buy in.
     entered = [n for n in nights if (run.site.monitor.since or n) <= n < day and nights[n].split == nights[day].split]
     refresh_entries(
-        run, transaction, store, entered, f"{nights[day].split} {run.site.monitor.since}", left_alone(nights.values())
+        run,
+        transaction,
+        store,
+        entered,
+        f"{nights[day].split} {run.site.monitor.since}",
+        suppression_lists(nights.values()),
     )
     sent = run.warehouse.record(RECORD, Exports).sent
     exported = any(one.day < day and one.people and not one.needed for one in sent)
@@ -63,7 +68,7 @@ def _live_accuracy(
     transaction: Transaction,
     store: FeatureStore,
     nights: dict[date, Night],
-    served: dict[date, Served],
+    served: dict[date, ServedModel],
     each_night: bool,
 ) -> LiveAccuracy | None:
     spec, segments = run.spec, run.site.segments

@@ -12,7 +12,7 @@ from intentcast.identity.guests import guest_links, sole_orders
 from intentcast.identity.person import Person, find_person
 from intentcast.ingest.forgotten import Eraser, Forgotten
 from intentcast.ingest.intake import stage_events
-from intentcast.ingest.stored import as_judged, unpacked
+from intentcast.ingest.stored import unpacked, with_rejected
 from intentcast.privacy.request import Request
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
@@ -64,7 +64,7 @@ def stage_erasure(run: Run, transaction: Transaction, erasure: Erasure) -> None:
     """
     rows, eraser = erasure.rows, erasure.eraser
     if days := {*rows.get(EVENTS, ()), *rows.get(REJECTED, ())}:
-        stage_events(transaction, days, eraser.erase(as_judged(run.read(EVENTS, days), run.read(REJECTED, days))))
+        stage_events(transaction, days, eraser.erase(with_rejected(run.read(EVENTS, days), run.read(REJECTED, days))))
     if WAITING in rows:
         transaction.write(WAITING, rows[WAITING], eraser.erase(run.read(WAITING, rows[WAITING])))
     for table, by_day in rows.items():

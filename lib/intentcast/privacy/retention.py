@@ -73,8 +73,8 @@ def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
         for path in (one.path(), one.path(removals=True)) if one.day in still_used else one.path().parents[1:2]:
             transaction.remove(path)
     transaction.put(files.RECORD, record)
-    forgotten = run.warehouse.record(owed.RECORD, owed.Owed)
-    owed.Owed(removals=[one for one in forgotten.removals if not one.is_in(old)]).stage(transaction)
+    forgotten = run.warehouse.record(owed.RECORD, owed.RemovalQueue)
+    owed.RemovalQueue(removals=[one for one in forgotten.removals if not one.is_in(old)]).stage(transaction)
 
 
 def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) -> None:

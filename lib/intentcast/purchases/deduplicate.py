@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from intentcast.config.event_mapping import EventMapping
-from intentcast.schemas import RECEIPT
+from intentcast.schemas import RECEIPT_DELAY
 from intentcast.sources.event_types import is_order, is_page_view, is_purchase
 from intentcast.sources.owner import event_owner
 from intentcast.sources.pages import is_among_pages
@@ -86,7 +86,7 @@ def _lines(rows: DataFrame, mapping: EventMapping, gap: timedelta) -> DataFrame:
     around = (
         Window.partitionBy("buyer")
         .orderBy(F.unix_seconds("time"))
-        .rangeBetween(-int(gap.total_seconds()), int(RECEIPT.total_seconds()))
+        .rangeBetween(-int(gap.total_seconds()), int(RECEIPT_DELAY.total_seconds()))
     )
     return lines.withColumns(
         {

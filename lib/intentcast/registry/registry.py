@@ -102,7 +102,7 @@ class Registry:
         return "-".join(filter(None, (self.store.name, self._outcome, target)))
 
     def _registered(self, target: Target) -> RegisteredModel | None:
-        with self.store.reaching():
+        with self.store.errors_explained():
             if not self._client.search_registered_models(f"name = '{self.name(target)}'"):
                 return None
             found = self._client.get_registered_model(self.name(target))
@@ -117,7 +117,7 @@ class Registry:
         registered = self._registered(target)
         if registered is None or CHAMPION not in registered.aliases:
             return None
-        with self.store.reaching():
+        with self.store.errors_explained():
             return _version(target, self._client.get_model_version(registered.name, registered.aliases[CHAMPION]))
 
     def is_champion(self, version: Version) -> bool:
@@ -126,7 +126,7 @@ class Registry:
 
     def versions(self, target: Target) -> list[Version]:
         """Return all versions of the target's model, oldest first."""
-        with self.store.reaching():
+        with self.store.errors_explained():
             found = self._client.search_model_versions(f"name = '{self.name(target)}'")
         return sorted((_version(target, version) for version in found), key=lambda version: version.number)
 
@@ -137,7 +137,7 @@ class Registry:
 
     def bundle(self, version: Version) -> Bundle:
         """Download and return the version's model files."""
-        with TemporaryDirectory() as folder, self.store.reaching():
+        with TemporaryDirectory() as folder, self.store.errors_explained():
             place = self._client.get_model_version_download_uri(self.name(version.target), str(version.number))
             return Bundle.read(
                 Path(download_artifacts(f"{place}/{BUNDLE_FOLDER}", dst_path=folder, tracking_uri=self.store.uri))
@@ -145,7 +145,7 @@ class Registry:
 
     def file(self, version: Version, name: str) -> str:
         """Return the text of a file that was logged with the version's run."""
-        with TemporaryDirectory() as folder, self.store.reaching():
+        with TemporaryDirectory() as folder, self.store.errors_explained():
             path = download_artifacts(
                 run_id=version.run_id, artifact_path=name, dst_path=folder, tracking_uri=self.store.uri
             )
@@ -156,7 +156,7 @@ class Registry:
         name, is_new = self.name(target), self._registered(target) is None
         run = self.store.log(logged, with_onnx(bundle))
         description = describe(f"#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts")
-        with self.store.reaching():
+        with self.store.errors_explained():
             if is_new:
                 self._client.create_registered_model(name, {"warehouse": self._warehouse_id})
             source = f"{run.artifact_uri}/model"
@@ -186,7 +186,7 @@ class Registry:
             action=action, before=before.number if before else None, after=version.number, by=by, at=now, why=why
         )
         marked = before if action == "rolled_back" and before else version
-        with self.store.reaching():
+        with self.store.errors_explained():
             # The counter orders decisions whatever the clocks say. The rest keeps concurrent decisions' keys distinct.
             count = len(self.history(version.target))
             key = f"{_HISTORY}{count + 1:05}.{instant:%Y%m%dT%H%M%S%f}.{secrets.token_hex(4)}"

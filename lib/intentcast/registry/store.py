@@ -57,7 +57,7 @@ class Store:
         self.uri = local_uri(root) if self._is_local else _uri(settings)
         # A server has its own place for artifacts. A bare database would put them in the current folder.
         self._artifacts = None if self.uri.startswith(("http", "databricks")) else (root / ARTIFACTS).as_uri()
-        with self.reaching():
+        with self.errors_explained():
             if self._is_local:
                 self._open_local(root, only_reading)
             else:
@@ -81,7 +81,7 @@ class Store:
     def log(self, logged: TrackedRun, model: Bundle | None = None, parent: str | None = None) -> RunInfo:
         """Log a run with its children and any model, and return its `RunInfo`."""
         client, now = self.client, int(time.time() * 1000)
-        with self.reaching():
+        with self.errors_explained():
             tags = logged.tags | ({"mlflow.parentRunId": parent} if parent else {})
             run = client.create_run(self._experiment(), run_name=logged.name, tags=tags).info
             metrics = [Metric(key, value, now, 0) for key, value in logged.metrics.items()]
@@ -92,7 +92,7 @@ class Store:
             self._upload(run, model, logged.files)
         for child in logged.children:
             self.log(child, parent=run.run_id)
-        with self.reaching():
+        with self.errors_explained():
             client.set_terminated(run.run_id)
         return run
 
@@ -102,7 +102,7 @@ class Store:
                 save_pyfunc(model, Path(folder, "model"))
             for file, content in files.items():
                 Path(folder, file).write_text(content, encoding="utf-8")
-            with self.reaching(largest_file=max(path.stat().st_size for path in Path(folder).rglob("*"))):
+            with self.errors_explained(largest_file=max(path.stat().st_size for path in Path(folder).rglob("*"))):
                 self.client.log_artifacts(run.run_id, folder)
 
     def _experiment(self) -> str:
@@ -117,7 +117,7 @@ class Store:
         return found.experiment_id
 
     @contextmanager
-    def reaching(self, largest_file: int = 0) -> Iterator[None]:
+    def errors_explained(self, largest_file: int = 0) -> Iterator[None]:
         """Apply short timeouts to the MLflow calls inside, and convert their errors into a `UserError`."""
         try:
             with short_timeouts(largest_file):

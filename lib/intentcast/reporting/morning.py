@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from intentcast.activation.destinations import DESTINATIONS
-from intentcast.activation.files import Sent
+from intentcast.activation.files import ExportedFile
 from intentcast.campaigns.entries import ALL_SEGMENTS, ALL_TARGETED
 from intentcast.campaigns.lift import Lift, Verdict
 from intentcast.config.site import Site
@@ -15,7 +15,7 @@ from intentcast.ingest.feed_checks import Health
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.drift import ALL_SCORES, forecast_gains
 from intentcast.monitoring.findings import Findings
-from intentcast.monitoring.night import Night, left_alone
+from intentcast.monitoring.night import Night, suppression_lists
 from intentcast.reporting import charts
 from intentcast.reporting.charts import Chart
 from intentcast.reporting.monitor_tables import extra, has_revenue, lacks_values, percent
@@ -61,7 +61,7 @@ class Morning:
     purchases: int
     """That day's rows of the `purchases` table."""
     health: Health
-    sent: Sequence[Sent]
+    sent: Sequence[ExportedFile]
     warnings: Sequence[str]
 
     def html(self) -> str:
@@ -117,7 +117,7 @@ class Morning:
     def uploads(self) -> Iterator[Card]:
         """Yield one card for each destination that files were exported to."""
 
-        def line(one: Sent) -> str:
+        def line(one: ExportedFile) -> str:
             listed = _people(one.people) + (f", of the {one.needed:,} needed, so no file" if one.needed else "")
             left = ", ".join(f"{count:,} {why}" for why, count in one.left_out.items())
             gone = f"; {one.removed:,} taken off it" if one.removed else ""
@@ -186,7 +186,7 @@ class Morning:
 
     def lifts(self) -> Iterator[Card]:
         """Yield one card for each segment whose lift can be measured."""
-        suppressed = left_alone(self.nights.values())
+        suppressed = suppression_lists(self.nights.values())
         for outcome, findings in self.findings.items():
             for name, lift in findings.lifts.items():
                 verdict, is_suppressed = findings.verdict(lift), name in suppressed

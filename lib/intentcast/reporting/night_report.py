@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
-from intentcast.activation.files import Sent
+from intentcast.activation.files import ExportedFile
 from intentcast.features.store import FeatureStore
 from intentcast.ingest.feed_checks import check_day
 from intentcast.monitoring.observe import observe, read_nights
@@ -16,7 +16,12 @@ from intentcast.storage.transaction import Transaction
 
 
 def stage_report(
-    run: Run, transaction: Transaction, store: FeatureStore, day: date, sent: Sequence[Sent], warnings: Sequence[str]
+    run: Run,
+    transaction: Transaction,
+    store: FeatureStore,
+    day: date,
+    sent: Sequence[ExportedFile],
+    warnings: Sequence[str],
 ) -> Path:
     """Write the report for `day` in `transaction`, and return its path relative to the warehouse."""
     manifest, nights, path = run.manifest(), read_nights(run, day), Path(REPORTS, f"{day}.html")

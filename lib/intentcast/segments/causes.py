@@ -7,10 +7,10 @@ from pyspark.sql import functions as F
 
 from intentcast.errors import listing
 from intentcast.segments.conditions import condition_keys
-from intentcast.segments.members import Chosen
+from intentcast.segments.members import Membership
 
 
-def why_empty(chosen: Chosen, names: Collection[str]) -> dict[str, str]:
+def why_empty(chosen: Membership, names: Collection[str]) -> dict[str, str]:
     """Return for each of these empty segments, a sentence that names the setting which emptied it."""
     if not names:
         return {}

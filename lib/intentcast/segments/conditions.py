@@ -18,7 +18,7 @@ from intentcast.spark import value_in
 
 
 @dataclass(frozen=True)
-class Known:
+class SegmentInputs:
     """The data that conditions are evaluated on for one day. The mappings are keyed by outcome name."""
 
     day: date
@@ -35,7 +35,7 @@ class Known:
     """Earlier nights of `segments`."""
 
 
-def with_conditions(known: Known, segments: Mapping[str, Segment], overall: Capped) -> DataFrame:
+def with_conditions(known: SegmentInputs, segments: Mapping[str, Segment], overall: Capped) -> DataFrame:
     """Return the people with four columns for each segment.
 
     `meets_<segment>` says whether they meet all its conditions, and `rested_<segment>` whether they are under its
@@ -71,7 +71,7 @@ def with_conditions(known: Known, segments: Mapping[str, Segment], overall: Capp
     return known.people.join(facts, "person_id", "left").select(*kept, *(c.alias(n) for n, c in columns.items()))
 
 
-def _signals(known: Known, segments: Mapping[str, Segment]) -> Iterator[DataFrame]:
+def _signals(known: SegmentInputs, segments: Mapping[str, Segment]) -> Iterator[DataFrame]:
     """Yield frames of an `owner` and something that they did. A person gets the maximum of each column."""
     for outcome, purchases in known.purchases.items():
         yield purchases.select("owner", F.struct("bought_at", "bought_on").alias(f"bought_{outcome}"))

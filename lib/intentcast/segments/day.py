@@ -12,8 +12,8 @@ from intentcast.scoring.day import ScoredDay
 from intentcast.scoring.ranks import with_percentile
 from intentcast.segments.arms import arm
 from intentcast.segments.causes import never_seen, why_empty
-from intentcast.segments.conditions import Known, with_conditions
-from intentcast.segments.members import Chosen, choose
+from intentcast.segments.conditions import SegmentInputs, with_conditions
+from intentcast.segments.members import Membership, choose
 from intentcast.segments.sizes import Size, sizes
 from intentcast.sessions.sessionize import days_around
 from intentcast.sources.customers import read_customers
@@ -23,7 +23,7 @@ from intentcast.storage.tables import SEGMENTS
 from intentcast.storage.transaction import Transaction
 
 
-def segment_day(run: Run, transaction: Transaction, scored: ScoredDay) -> Chosen:
+def segment_day(run: Run, transaction: Transaction, scored: ScoredDay) -> Membership:
     """Return everyone who was scored or has bought lately, with the segments that they are in."""
     segments, known = run.site.all_segments, _known(run, transaction, scored)
     chosen = choose(transaction.checkpoint(with_conditions(known, segments, run.site.segments)), segments)
@@ -31,7 +31,7 @@ def segment_day(run: Run, transaction: Transaction, scored: ScoredDay) -> Chosen
     return chosen
 
 
-def members_of(run: Run, scored: ScoredDay, chosen: Chosen) -> DataFrame:
+def members_of(run: Run, scored: ScoredDay, chosen: Membership) -> DataFrame:
     """Return a row for each person in a segment, with their `arm` and the `model` that ranked them."""
     names = {name: scores.versions[Target.VISITOR].model for name, scores in scored.outcomes.items()}
     models = F.create_map(*(F.lit(text) for pair in names.items() for text in pair))
@@ -40,7 +40,7 @@ def members_of(run: Run, scored: ScoredDay, chosen: Chosen) -> DataFrame:
     )
 
 
-def segment_sizes(run: Run, day: date, chosen: Chosen, members: DataFrame) -> dict[str, Size]:
+def segment_sizes(run: Run, day: date, chosen: Membership, members: DataFrame) -> dict[str, Size]:
     """Return the size of every segment, and warn of each empty one with its cause."""
     found = sizes(members, run.read(SEGMENTS, [day - timedelta(days=1)]))
     for name, people in chosen.too_small.items():
@@ -52,7 +52,7 @@ def segment_sizes(run: Run, day: date, chosen: Chosen, members: DataFrame) -> di
     return {name: found.get(name, Size(too_small=chosen.too_small.get(name))) for name in chosen.segments}
 
 
-def _known(run: Run, transaction: Transaction, scored: ScoredDay) -> Known:
+def _known(run: Run, transaction: Transaction, scored: ScoredDay) -> SegmentInputs:
     day, store, segments = scored.day, scored.store, run.site.all_segments.values()
     visitors = people = scored.outcomes[run.outcome_name].visitors
     for name, scores in scored.outcomes.items():
@@ -72,7 +72,7 @@ def _known(run: Run, transaction: Transaction, scored: ScoredDay) -> Known:
     if attributes := sorted({name for segment in segments for name in segment.attributes}):
         customers = read_customers(run.spark, run.site, attributes, transaction.checkpoint)
         people = with_attributes(people, customers, run.spec.zone)
-    return Known(
+    return SegmentInputs(
         day,
         people,
         sessions={name: scores.sessions for name, scores in scored.outcomes.items()},

@@ -12,7 +12,7 @@ from intentcast.config.segments import Segment, excluded_first
 
 
 @dataclass(frozen=True)
-class Chosen:
+class Membership:
     """The people, with their membership of each enabled segment."""
 
     people: DataFrame
@@ -40,7 +40,7 @@ class Chosen:
         )
 
 
-def choose(people: DataFrame, segments: Mapping[str, Segment]) -> Chosen:
+def choose(people: DataFrame, segments: Mapping[str, Segment]) -> Membership:
     # An exclusion uses who qualifies, not who is listed, so capping recent buyers does not get any of them targeted.
     # An exclusion goes by who qualifies, not by who is listed, so a cap on recent buyers gets none of them targeted.
     for name in excluded_first(dict(segments)):
@@ -60,7 +60,7 @@ def choose(people: DataFrame, segments: Mapping[str, Segment]) -> Chosen:
         elif segment.max_size:
             belongs &= _within_max_size(people.where(belongs), segment)
         people = people.withColumn(f"in_{name}", belongs)
-    return Chosen(people, enabled, too_small)
+    return Membership(people, enabled, too_small)
 
 
 def _any(conditions: list[Column]) -> Column:

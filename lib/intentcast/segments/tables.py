@@ -12,7 +12,7 @@ from intentcast.scoring.facts import ReasonContext
 from intentcast.scoring.second_pass import explain
 from intentcast.segments.arms import split_of
 from intentcast.segments.day import members_of, segment_sizes
-from intentcast.segments.members import Chosen
+from intentcast.segments.members import Membership
 from intentcast.segments.sizes import Size, add_commonest
 from intentcast.segments.wording import described
 from intentcast.spark import union
@@ -20,7 +20,7 @@ from intentcast.storage.tables import SEGMENTS, SESSION_SCORES, VISITOR_SCORES
 from intentcast.storage.transaction import Transaction
 
 
-def stage_scores(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Chosen) -> None:
+def stage_scores(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Membership) -> None:
     """Stage every outcome's scores. A person's score is repeated for each of their devices."""
     for name, one in run.outcomes.items():
         scores = scored.outcomes[name]
@@ -41,7 +41,7 @@ def stage_scores(run: Run, transaction: Transaction, scored: ScoredDay, chosen: 
         transaction.write(one.own(VISITOR_SCORES), [scored.day], devices)
 
 
-def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Chosen) -> dict[str, Size]:
+def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Membership) -> dict[str, Size]:
     """Stage the members with their reasons, once for each device. Return each segment's size."""
     members = transaction.checkpoint(_with_reasons(run, scored, chosen))
     by_device = members.withColumns(
@@ -57,7 +57,7 @@ def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen
     return sizes
 
 
-def _with_reasons(run: Run, scored: ScoredDay, chosen: Chosen) -> DataFrame:
+def _with_reasons(run: Run, scored: ScoredDay, chosen: Membership) -> DataFrame:
     """Use the session model for members who were chosen by a session's intent, and the visitor model for the rest."""
     segments, members, found = chosen.segments, members_of(run, scored, chosen), []
     members = members.withColumn("example", F.coalesce("session_id", "person_id"))

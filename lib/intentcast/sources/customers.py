@@ -15,8 +15,8 @@ from intentcast.sources.masking import masked, private_id
 from intentcast.sources.reading.columns import set_under
 from intentcast.sources.reading.limits import LONGEST_FIELD
 from intentcast.sources.reading.tables import read_table
-from intentcast.sources.reading.times import at_latest, with_time
-from intentcast.sources.rows import NOT_UTF8, REFUSALS, TOO_LONG, UNREADABLE, garbled
+from intentcast.sources.reading.times import date_to_day_end, with_time
+from intentcast.sources.rows import FATAL_PROBLEMS, NOT_UTF8, TOO_LONG, UNREADABLE, garbled
 
 CUSTOMER = "user_id string, valid_from timestamp, attributes map<string,string>"
 
@@ -79,7 +79,7 @@ def _with_answer_times(versions: DataFrame, zone: str) -> DataFrame:
     """
     of_user, said = Window.partitionBy("user_id"), F.col("said")
     earliest = F.coalesce(F.unix_micros("valid_from"), F.lit(-_FOREVER))
-    latest = F.coalesce(F.unix_micros(at_latest(F.col("valid_from"), zone)), F.lit(_FOREVER))
+    latest = F.coalesce(F.unix_micros(date_to_day_end(F.col("valid_from"), zone)), F.lit(_FOREVER))
     is_in_last_run = F.col("last_other").isNull() | (earliest > F.col("last_other"))
     return (
         versions.withColumn("said", consent_of(F.col("consent")))
@@ -146,8 +146,8 @@ def _fix(key: str, name: str) -> str:
 def _refuse_faults(rows: DataFrame) -> None:
     fault = F.when(F.col("problem").isNotNull(), F.struct("file", "line", "problem"))
     customers, count, first = rows.agg(F.count("user_id"), F.count(fault), F.min(fault)).collect()[0]
-    if count and first.problem in REFUSALS:
-        raise UserError(REFUSALS[first.problem].format(file=first.file, line=first.line))
+    if count and first.problem in FATAL_PROBLEMS:
+        raise UserError(FATAL_PROBLEMS[first.problem].format(file=first.file, line=first.line))
     if count:
         raise UserError(
             f"{count:,} of the customer table's rows cannot be used.\n"

@@ -16,7 +16,7 @@ from intentcast.sources.order_statuses import status_of
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import loose, set_under
 from intentcast.sources.reading.tables import columns_of, read_table
-from intentcast.sources.reading.times import at_latest, with_time
+from intentcast.sources.reading.times import date_to_day_end, with_time
 from intentcast.sources.rows import BAD_AMOUNT, as_rows
 from intentcast.spark import day_of
 
@@ -53,7 +53,9 @@ def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> Da
         _check_statuses(records, site.orders)
     zone = site.logs.timezone
     records = _with_amounts(with_time(records, site.orders, zone, "orders"), site.orders)
-    records = records.withColumns({"time": at_latest(F.col("time"), zone), "order_id": order_id_of(F.col("order_id"))})
+    records = records.withColumns(
+        {"time": date_to_day_end(F.col("time"), zone), "order_id": order_id_of(F.col("order_id"))}
+    )
 
     mapped = site.logs.columns
     visitor_is_session = site.logs.format == "yoochoose" or (mapped and mapped.session == mapped.visitor)

@@ -20,7 +20,7 @@ AMBIGUOUS_DATE = "ambiguous_date"
 AMBIGUOUS_AMOUNT = "ambiguous_amount"
 BAD_AMOUNT = "bad_amount"
 
-REFUSALS = {
+FATAL_PROBLEMS = {
     "damaged_file": "{file} cannot be read past line {line}: it is cut off, damaged or misnamed.\n"
     "Wait for its upload to finish, deliver it again, or move it away.",
     AMBIGUOUS_DATE: "Line {line} of {file} has a date like 03/04/2025, which is either 3 April or March 4.\n"

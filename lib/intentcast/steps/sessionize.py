@@ -7,7 +7,7 @@ from intentcast.derived import refresh_derived
 from intentcast.errors import UserError
 from intentcast.ingest.day_counts import reconcile
 from intentcast.ingest.intake import Intake, Wanted, ingest, present_files
-from intentcast.ingest.rebuild import start_over, with_first_arrivals, withdraw_by_name
+from intentcast.ingest.rebuild import drop_carried_copies, start_over, with_first_arrivals, withdraw_by_name
 from intentcast.ingest.settings import check_settings, ingest_settings
 from intentcast.migration import stage_current_format
 from intentcast.results import SessionizeResult
@@ -75,6 +75,9 @@ def update_days(
     if present:
         report(f"Checking {len(present):,} files")
     intake = ingest(run, transaction, manifest, present, lambda day, entry: day == UNDATED or wanted(day, entry))
+    kept_from = run.manifest().kept_from
+    if brought_back := [day for day in intake.days if UNDATED < day < kept_from]:
+        drop_carried_copies(run, transaction, brought_back)
     if intake.days - {UNDATED}:
         report("Finding the purchases and sessions")
     refresh_derived(run, transaction, manifest)

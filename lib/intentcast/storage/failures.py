@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from intentcast.errors import UserError
-from intentcast.storage.integrity import damage
+from intentcast.storage.integrity import damage_error
 
 # The JVM, Arrow and SQLite pass the operating system's error on only as text.
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|database or disk is full")
@@ -30,7 +30,7 @@ def failures_explained(warehouse: Path | None = None) -> Iterator[None]:
                 "and run the command again."
             ) from error
         if (found := _UNREADABLE_FILE.search(text)) and (path := Path(unquote(found[1]))).parents[2] == warehouse:
-            raise damage(path, "is damaged") from error
+            raise damage_error(path, "is damaged") from error
         raise
 
 

@@ -21,20 +21,20 @@ def check_contents(folder: Path) -> bool:
     found = _sizes(folder)
     if not (folder / CONTENTS).exists():
         if not found:
-            raise damage(folder, "has lost its files")
+            raise damage_error(folder, "has lost its files")
         return False
     try:
         listed = json.loads((folder / CONTENTS).read_bytes())
     except ValueError as error:
-        raise damage(folder / CONTENTS, "is damaged") from error
+        raise damage_error(folder / CONTENTS, "is damaged") from error
     for name in sorted(listed.keys() | found.keys()):
         if listed.get(name) != found.get(name):
             fault = "is missing" if name not in found else "is damaged" if name in listed else "does not belong there"
-            raise damage(folder / name, fault)
+            raise damage_error(folder / name, fault)
     return True
 
 
-def damage(path: Path, fault: str) -> UserError:
+def damage_error(path: Path, fault: str) -> UserError:
     """Return the error for a damaged day folder or file, with the fix that applies to its table."""
     folder = path if path.name.startswith("day=") else path.parent
     table, day = declaration_of(folder.parent.name), folder.name.removeprefix("day=")

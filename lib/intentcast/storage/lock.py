@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from intentcast.errors import UserError, listing
 from intentcast.storage.forgotten_record import check_forgotten_are_known
 from intentcast.storage.manifest import MANIFEST
-from intentcast.storage.permissions import close_to_others, close_warehouse, is_open_to_others
+from intentcast.storage.permissions import close_warehouse, is_open_to_others, restrict_permissions
 from intentcast.storage.runs import RunRecord, save_run
 from intentcast.storage.tables import EVENTS
 from intentcast.storage.transaction import STAGING, recover, write_atomically
@@ -47,7 +47,7 @@ def writing(warehouse: Warehouse, record: RunRecord) -> Iterator[None]:
         raise UserError(f"Cannot write to {root}: {error.strerror}.\nCheck path under [warehouse].") from error
 
     try:
-        close_to_others(root)
+        restrict_permissions(root)
         is_new = not (root / IDENTITY).exists()
         if is_new:
             write_atomically(root / IDENTITY, Identity().model_dump_json().encode())

@@ -12,7 +12,7 @@ def is_open_to_others(path: Path) -> bool:
     return bool(path.stat().st_mode & stat.S_IRWXO)
 
 
-def close_to_others(path: Path) -> None:
+def restrict_permissions(path: Path) -> None:
     """Apply `chmod o-rwx`. Errors are ignored: only the owner may do it, and some mounts have no permissions."""
     with suppress(OSError):
         if is_open_to_others(path):
@@ -25,7 +25,7 @@ def close_warehouse(root: Path) -> None:
     The folder's mode alone hides everything below it, but a copy of the secret or of an export keeps its own mode.
     """
     for path in (root, *root.iterdir()):
-        close_to_others(path)
+        restrict_permissions(path)
     for day in filter(is_open_to_others, root.glob(f"{EXPORTS}/*/")):
         for path in (*day.rglob("*"), day):
-            close_to_others(path)
+            restrict_permissions(path)

@@ -174,7 +174,7 @@ SEGMENTS = Table(
 ENTRIES = Table(
     name="_entries",
     columns=pa.schema(texts("outcome", "segment", "person_id", "arm") | {"owners": TEXTS}),
-    inputs=lambda site: [Input(SEGMENTS, None, 0)],
+    inputs=lambda site: [Input(SEGMENTS, None, 0), Input(LOGINS, None, 0)],
 )
 """Each person on the night that they first entered a segment."""
 

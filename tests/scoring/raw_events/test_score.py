@@ -16,19 +16,26 @@ from intentcast.scoring.raw_events.people import linked_users
 from tests.rows import at, day, event, events, rows_of
 from tests.shop import last_day
 
+pytestmark = pytest.mark.filterwarnings("error::FutureWarning")
 
-def beside_the_night(folder, night, columns=None):
-    given = pd.read_parquet(folder / "warehouse/events", columns=columns)
-    scores = Project(folder / "site.toml").score_events(given, at=night).dropna()
+
+def check_beside_the_night(folder):
+    night = last_day(folder)
+    scores = Project(folder / "site.toml").score_events(pd.read_parquet(folder / "warehouse/events"), at=night)
     published = pd.read_parquet(folder / f"warehouse/visitor_scores/day={night}")
-    return published.merge(scores, on="visitor_id", how="left", suffixes=("", "_again"))
+    both = published.merge(scores, on="visitor_id", how="left", suffixes=("", "_again"))
+
+    assert (both.visitor_id != both.person_id).any()
+    assert (both.probability_again - both.probability).abs().max(skipna=False) < 1e-5
+    assert both.probability_again.tolist() == pytest.approx(both.probability.tolist(), rel=1e-4)
 
 
 def test_the_events_of_the_warehouse_get_the_nights_scores(trained):
-    both = beside_the_night(trained, last_day(trained))
+    check_beside_the_night(trained)
 
-    assert (both.visitor_id != both.person_id).sum() > 10
-    assert both.probability_again.tolist() == pytest.approx(both.probability.tolist(), abs=1e-5, rel=1e-4)
+
+def test_the_demos_events_get_the_nights_scores(demo):
+    check_beside_the_night(demo[0])
 
 
 @pytest.fixture
@@ -51,7 +58,8 @@ def counting(shop, monkeypatch):
     def features(when, *rows):
         seen.clear()
         given = pd.DataFrame(rows, columns=["visitor_id", "time", "event", "user_id", "order_id"])
-        scores = Project(shop.config).score_events(given.assign(time=given.time.map(at)), when)
+        given = given.assign(time=given.time.map(at), offline=given.event == "order")
+        scores = Project(shop.config).score_events(given, when)
         return dict(scores.fillna(-1).to_numpy()), seen
 
     return features
@@ -71,6 +79,12 @@ def test_links_purchases_and_attributes_are_as_of_the_instant_and_new_ones_count
     assert scores == dict.fromkeys(["phone", "laptop", "tablet"], 6)
     assert (seen["purchases"], seen["devices"], seen["attributes"]) == (3, 3, ["tier=gold"])
     assert counting(day("03-03"))[0] == {}
+
+    _, [seen] = counting("2025-03-03", *stored, (None, "03-03 09:00", "order", "ann", "T3"))
+    assert (seen["purchases"], seen["step_events"][-1]) == (2, "order")
+    for nobody in ("", "guest", 0):
+        strangers = [(name, "03-03 10:00", "view", nobody, None) for name in "ab"]
+        assert counting("2025-03-03", *strangers)[0] == {"a": 1, "b": 1}
 
 
 def test_it_needs_neither_java_nor_tensorflow(trained):

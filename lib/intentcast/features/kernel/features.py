@@ -1,4 +1,4 @@
-"""Defines the features of a cut. A new feature is one entry here and one in `schemas.FEATURES`."""
+"""Defines the features of a cut. docs/architecture.md says what else a new one needs."""
 
 from collections.abc import Iterator
 

@@ -13,7 +13,7 @@ from intentcast.features.kernel.histories import Histories
 from intentcast.features.kernel.rows import Kind
 from intentcast.features.kernel.spans import NONE, PositionLists
 from intentcast.features.kernel.timeline import in_own_session
-from intentcast.schemas import CUT_PAGE_VIEWS, RECEIPT
+from intentcast.schemas import CUT_PAGE_VIEWS, RECEIPT_DELAY
 
 AT_ONCE = timedelta(seconds=2)
 """A purchase event that its receipt page sends comes within this of that page's view."""
@@ -41,9 +41,10 @@ class Sessions:
 
     def at_last_page_view(self) -> tuple[pa.Table, pa.Table]:
         """Return each session at its last page view before any purchase, and those that have none at their start."""
-        first, last = self._own.ends()[0], self._views.ends()[1]
-        viewed, unviewed = np.flatnonzero(last != NONE), np.flatnonzero((last == NONE) & (first != NONE))
-        return self._cuts(viewed, last[viewed]), self._cuts(unviewed, first[unviewed])
+        last = self._views.ends()[1]
+        viewed, unviewed = np.flatnonzero(last != NONE), np.flatnonzero(last == NONE)
+        viewed_at, started_at = self._events.numpy("micros")[last[viewed]], self._rows.numpy("micros")[unviewed]
+        return self._cuts(viewed, viewed_at), self._cuts(unviewed, started_at)
 
     def at_end(self, logged: Collection[date], pages: Collection[str], events: Collection[str]) -> pa.Table:
         """Return each session once, at its last event that is not `hidden` and is before the funnel's pages and events.
@@ -66,7 +67,7 @@ class Sessions:
         The receipt is the page that the purchase names, or else the one viewed at the same moment. Failing both, the
         purchase event came late, and any page of the minute before it may be the receipt.
         """
-        events, at_once, longest = self._events, micros_in(AT_ONCE), micros_in(RECEIPT)
+        events, at_once, longest = self._events, micros_in(AT_ONCE), micros_in(RECEIPT_DELAY)
         bought_at, page = events.micros_at(self._bought), pick(events.codes("page"), self._bought)
         views = views.where(self._bought[views.cut] != NONE)
         lead, viewed = (
@@ -77,12 +78,12 @@ class Sessions:
         unnamed_at = bought_at - np.where(views.where(np.abs(lead) <= at_once).sizes > 0, at_once, longest)
         return np.minimum(np.where(named.sizes > 0, events.micros_at(named.ends()[0]), unnamed_at), bought_at - at_once)
 
-    def _cuts(self, sessions: np.ndarray, positions: np.ndarray) -> pa.Table:
+    def _cuts(self, sessions: np.ndarray, micros: np.ndarray) -> pa.Table:
         rows = self._rows
         return pa.table(
             {name: rows.at(name, sessions) for name in ("history", "day", "visitor_id", "given_session")}
             | {"session_id": rows.at("name", sessions), "started_micros": rows.at("micros", sessions)}
-            | {"micros": self._events.numpy("micros")[positions], "purchased": self._bought[sessions] != NONE}
+            | {"micros": micros, "purchased": self._bought[sessions] != NONE}
             | {"active": np.ones(len(sessions), bool)}
         )
 
@@ -90,4 +91,5 @@ class Sessions:
         times_out = self._rows.numpy("until")[sessions] + micros_in(self._spec.gap)
         over_on = (on_the_clock(times_out, self._spec.zone) // MICROS_A_DAY).astype(np.int32)
         label = pa.array(self._bought[sessions] != NONE, mask=~np.isin(over_on, day_numbers(logged)))
-        return self._cuts(sessions, positions).append_column("label", label).append_column("label_known_on", [over_on])
+        cuts = self._cuts(sessions, self._events.numpy("micros")[positions])
+        return cuts.append_column("label", label).append_column("label_known_on", [over_on])

@@ -12,7 +12,7 @@ from intentcast.features.kernel.histories import Histories
 from intentcast.features.kernel.rows import Kind
 from intentcast.features.kernel.spans import NONE, Distinct, Spans
 from intentcast.features.kernel.timeline import Timeline
-from intentcast.schemas import RECEIPT
+from intentcast.schemas import RECEIPT_DELAY
 
 
 def visitor_cuts(histories: Histories, days: Collection[date]) -> pa.Table:
@@ -49,7 +49,7 @@ def labelled_visitor_cuts(histories: Histories, days: Collection[date]) -> pa.Ta
     ahead = outcomes.between(at, "day", day + 1, day + horizon)
     bought_at = outcomes.micros_at(np.where(ahead.sizes > 0, ahead.start, NONE))
     labelled = cuts.append_column("label", [ahead.sizes > 0]).append_column("label_known_on", [day + horizon])
-    return labelled.filter(~(bought_at <= at.numpy("micros") + micros_in(RECEIPT)))
+    return labelled.filter(~(bought_at <= at.numpy("micros") + micros_in(RECEIPT_DELAY)))
 
 
 def with_devices(histories: Histories, cuts: pa.Table) -> pa.Table:

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from intentcast.config.site import Site
 from intentcast.errors import UserError
 from intentcast.sources.event_types import is_from_orders_file, is_order
-from intentcast.sources.rows import AMBIGUOUS_DATE, REFUSALS
+from intentcast.sources.rows import AMBIGUOUS_DATE, FATAL_PROBLEMS
 
 _MOST_EVENT_NAMES = 500
 # During `init` there is no site.toml yet, so the fix is a command-line option.
@@ -55,7 +55,7 @@ def surveyed(cleaned: DataFrame) -> DataFrame:
 
 
 def survey(rows: DataFrame) -> Survey:
-    """Summarise the result of `surveyed`. Raise if any row has one of the problems in `REFUSALS`."""
+    """Summarise the result of `surveyed`. Raise if any row has one of the problems in `FATAL_PROBLEMS`."""
     totals = (
         rows.groupBy("reason", "is_order", "is_logged")
         .agg(F.count("*").alias("rows"), F.min(F.struct("file", "line")).alias("first"))
@@ -64,8 +64,8 @@ def survey(rows: DataFrame) -> Survey:
     )
     rejected: dict[str, int] = {}
     for total in totals:
-        if total.reason in REFUSALS:
-            cause, fix = REFUSALS[total.reason].format(**total.first.asDict()).split("\n", 1)
+        if total.reason in FATAL_PROBLEMS:
+            cause, fix = FATAL_PROBLEMS[total.reason].format(**total.first.asDict()).split("\n", 1)
             raise UserError(f"{cause}\n{_FIXES.get(total.reason, fix)}")
         if total.reason:
             rejected[total.reason] = rejected.get(total.reason, 0) + total.rows

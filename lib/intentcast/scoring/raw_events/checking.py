@@ -4,10 +4,12 @@ from datetime import date, datetime
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from intentcast.errors import UserError, listing
 from intentcast.features.kernel.clock import end_of_day
 from intentcast.schemas import EVENT_FIELDS
+from intentcast.sources.cleaning import names_nobody
 
 REQUIRED = ("visitor_id", "time", "event")
 
@@ -36,6 +38,9 @@ def checked_events(events: pd.DataFrame, zone: str) -> pd.DataFrame:
         for field in EVENT_FIELDS
     ]
     rows = pa.table(columns, EVENT_FIELDS).to_pandas(types_mapper=pd.ArrowDtype)
+    # As in the logs, a placeholder such as "guest" is no login. Taken as one, it would join strangers.
+    nobody = [user for user in rows["user_id"].dropna().unique() if names_nobody(user)]
+    rows["user_id"] = rows["user_id"].mask(rows["user_id"].isin(nobody))
     rows["offline"] = rows["offline"].fillna(False)
     has_no_owner = rows["visitor_id"].isna() & ~(rows["offline"] & rows["user_id"].notna())
     for name, is_null in {
@@ -78,12 +83,13 @@ def _instants(times: pd.Series, zone: str, what: str) -> pd.Series:
 
 
 def _typed(values: pd.Series, field: pa.Field) -> pa.Array:
-    """Integer ids become text, also where pandas has made floats of them for having gaps."""
+    """Integer ids become text, also where pandas has made floats of them. An empty text is null."""
     try:
         array = pa.array(values, from_pandas=True)
         if field.name in _IDS and pa.types.is_floating(array.type):
             array = array.cast(pa.int64())
-        return pa.nulls(len(array), field.type) if array.null_count == len(array) else array.cast(field.type)
+        array = pa.nulls(len(array), field.type) if array.null_count == len(array) else array.cast(field.type)
+        return pc.if_else(pc.equal(array, ""), None, array) if field.type == pa.string() else array
     except (pa.ArrowException, OverflowError) as error:
         raise UserError(
             f"The column {field.name} cannot be read as {field.type}, which it is in the events table.\n"

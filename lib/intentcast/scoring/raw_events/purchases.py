@@ -31,16 +31,22 @@ def new_marks(warehouse: Warehouse, events: pd.DataFrame, spec: FeatureSpec, ids
     bought = events[_says_bought(events, spec)].sort_values("time")
     if len(bought):
         known = warehouse.lookup(ORDER_EVENTS, **ids)
-        key = ["visitor_id", "time"]
-        is_stored = pd.MultiIndex.from_frame(bought[key]).isin(pd.MultiIndex.from_frame(known[key]))
+        keys = [rows["visitor_id"].fillna(rows["user_id"]) + rows["time"].astype(str) for rows in (bought, known)]
+        is_stored = keys[0].isin(keys[1])
         repeats_id = bought["order_id"].isin(known["order_id"].dropna()) | bought.duplicated("order_id")
         is_reload = (bought.groupby("visitor_id")["time"].diff() <= spec.gap).fillna(False)
         bought = bought[~is_stored & ~repeats_id.where(bought["order_id"].notna(), is_reload).astype(bool)]
-    return bought[["visitor_id", "user_id", "given_session", "page", "time"]]
+    # Only an order that the site did not log becomes an event of its own.
+    event = bought["event"].where(_is_order(bought))
+    return bought[["visitor_id", "user_id", "given_session", "page", "time"]].assign(event=event)
+
+
+def _is_order(events: pd.DataFrame) -> pd.Series:
+    return events["offline"] & (events["event"] == ORDER)
 
 
 def _says_bought(events: pd.DataFrame, spec: FeatureSpec) -> pd.Series:
-    """This is `event_types.is_purchase` for events that the site logged, without those that give money back."""
+    """This is `event_types.is_purchase` in pandas, without the events that give money back."""
     mapping, says = spec.mapping, events["event"].isin(spec.mapping.outcome_events)
     if mapping.outcome_pages:
         on_page = pc.match_substring_regex(pa.array(events["page"]), pages_pattern(mapping.outcome_pages))
@@ -48,4 +54,4 @@ def _says_bought(events: pd.DataFrame, spec: FeatureSpec) -> pd.Series:
     if mapping.outcome_categories:
         categories = pd.concat([events["category"][events["basket"].isna()], events["basket"].explode()])
         says &= events.index.isin(categories.index[categories.str.lower().isin(mapping.outcome_categories)])
-    return says & (events["value"] >= 0).fillna(True)
+    return says.mask(_is_order(events), mapping.with_orders) & (events["value"] >= 0).fillna(True)

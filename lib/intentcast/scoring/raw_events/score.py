@@ -35,14 +35,14 @@ def score_at(
     visitors, day = events["visitor_id"].dropna().drop_duplicates(), at.tz_convert(spec.zone).date()
     events = events[events["time"] <= at]
     users = links_at(warehouse, events, at)
-    events = events[~(events["offline"] & events["event"].isin(ORDER_FILE_EVENTS))]
+    logged = events[~(events["offline"] & events["event"].isin(ORDER_FILE_EVENTS))]
 
-    ids = {"visitor_id": pd.concat([visitors, users.index.to_series()]), "user_id": users}
+    ids = {"visitor_id": pd.Series([*visitors, *users.index], dtype=visitors.dtype), "user_id": users}
     days = [day - timedelta(days=back) for back in range(spec.lookback_days)]
     marks = [stored_marks(warehouse, PURCHASES.of_outcome(outcome), days, ids), new_marks(warehouse, events, spec, ids)]
     activity = pd.concat(
         [
-            events.assign(is_purchase=False),
+            logged.assign(is_purchase=False),
             *(rows.assign(is_purchase=True, offline=True) for rows in marks if len(rows)),
         ],
         ignore_index=True,

@@ -18,7 +18,7 @@ from intentcast.sources.reading.limits import LONGEST_LINE
 from intentcast.sources.reading.lines import Line, Record, file_tasks, in_batches, numbered_lines
 from intentcast.sources.reading.parquet import parquet_schema
 from intentcast.sources.reading.parquet_table import field_paths, parquet_batches
-from intentcast.sources.rows import REFUSALS, UNREADABLE
+from intentcast.sources.rows import FATAL_PROBLEMS, UNREADABLE
 from intentcast.spark import spark_schema
 
 _SAMPLE_LINES = 200
@@ -104,8 +104,8 @@ def _sample(file: LogFile) -> list[Line]:
     sample: list[Line] = []
     size = 0
     for number, text, problem in islice(numbered_lines(file.uri), _SAMPLE_LINES):
-        if problem in REFUSALS:
-            raise UserError(REFUSALS[problem].format(file=file.name, line=number))
+        if problem in FATAL_PROBLEMS:
+            raise UserError(FATAL_PROBLEMS[problem].format(file=file.name, line=number))
         if text is not None:
             sample.append((number, text, None))
             if (size := size + len(text)) > 4 * LONGEST_LINE:

@@ -64,7 +64,7 @@ def with_time(records: DataFrame, source: Source, zone: str, section: str = "log
     ).drop("_iso", "_number", "_parts", "_spelt")
 
 
-def at_latest(time: Column, zone: str) -> Column:
+def date_to_day_end(time: Column, zone: str) -> Column:
     """Move a bare date, parsed as midnight, to the day's end, so that it cannot leak into that day's sessions."""
     day = day_of(time, zone)
     return F.when(time == start_of(day, zone), end_of(day, zone)).otherwise(time)

@@ -6,11 +6,13 @@ import shutil
 import socket
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import mkdtemp
+from threading import Lock
 from urllib.parse import urlsplit
 from weakref import WeakSet
 
@@ -53,13 +55,40 @@ _ON_ONE_MACHINE = {
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
     "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
 }
+# The JVM's optimising compiler takes more CPU than a short command's own work, and would be done too late to help it.
+_FOR_A_SHORT_LIFE = {
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m "
+    "-XX:MetaspaceSize=400m -XX:InitialRAMPercentage=5",
+}
 _HAVE_THE_CODE: WeakSet[SparkSession] = WeakSet()
 
 
-def start_spark(settings: SparkSettings, hive: bool = False, given: SparkSession | None = None) -> SparkSession:
+class LazySpark:
+    """One command's session, which is started when it is first needed, or else early in the background."""
+
+    def __init__(self, settings: SparkSettings, hive: bool = False, given: SparkSession | None = None) -> None:
+        self._start = partial(start_spark, settings, hive, given)
+        self._is_running = bool(given or SparkSession.getActiveSession())
+        self._session, self._lock = cache(self._start), Lock()
+
+    def get(self) -> SparkSession:
+        with self._lock:
+            return self._session()
+
+    def start_early(self, short_lived: bool) -> None:
+        """Start the JVM while the caller imports its libraries. With `short_lived`, tune it for a minute's work."""
+        if not self._is_running and not self._session.cache_info().currsize:
+            pool = ThreadPoolExecutor(1)
+            self._session = cache(pool.submit(self._start, short_lived).result)
+            pool.shutdown(wait=False)
+
+
+def start_spark(
+    settings: SparkSettings, hive: bool = False, given: SparkSession | None = None, short_lived: bool = False
+) -> SparkSession:
     """Return the given session, or the active one, or else a new one. Its executors get this package's code."""
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    spark = given or SparkSession.getActiveSession() or _new_session(settings, hive)
+    spark = given or SparkSession.getActiveSession() or _new_session(settings, hive, short_lived)
     for key, value in (_REQUIRED | settings.properties).items():
         if key in _REQUIRED or spark.conf.isModifiable(key):
             spark.conf.set(key, value)
@@ -88,7 +117,7 @@ def settings_restored(settings: SparkSettings, given: SparkSession | None = None
             spark.conf.unset(key) if value is None else spark.conf.set(key, value)
 
 
-def _new_session(settings: SparkSettings, hive: bool) -> SparkSession:
+def _new_session(settings: SparkSettings, hive: bool, short_lived: bool) -> SparkSession:
     if remote := settings.master if settings.master.startswith("sc://") else os.environ.get("SPARK_REMOTE"):
         return _connected(remote)
     properties: dict[str, str | bool] = {"spark.sql.catalogImplementation": "hive"} if hive else {}
@@ -98,7 +127,7 @@ def _new_session(settings: SparkSettings, hive: bool) -> SparkSession:
             raise UserError("Spark needs Java, and none was found. Install Java 17, or set JAVA_HOME.")
         properties |= {"spark.master": settings.master, "spark.driver.memory": settings.memory}
         if settings.master.startswith("local"):
-            properties |= _ON_ONE_MACHINE
+            properties |= {**_ON_ONE_MACHINE, **(_FOR_A_SHORT_LIFE if short_lived else {})}
     builder = SparkSession.builder.appName("intentcast").config(map={**properties, **settings.properties})
     try:
         return builder.getOrCreate()

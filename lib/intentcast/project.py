@@ -34,13 +34,21 @@ class Project:
     """
 
     def __init__(
-        self, config: Path | str = "site.toml", spark: SparkSession | None = None, progress: Progress | None = None
+        self,
+        config: Path | str = "site.toml",
+        spark: SparkSession | None = None,
+        progress: Progress | None = None,
+        *,
+        one_command: bool = False,
     ) -> None:
-        """Read the settings. Without `spark`, the active session is used, or one is started when it is first needed."""
+        """Read the settings. Without `spark`, the active session is used, or one is started when it is first needed.
+
+        `one_command` says that the process ends after one call, so that a JVM which it starts may be tuned for that.
+        """
         from intentcast.config.load import load_site
 
         self.site = load_site(config)
-        self._spark, self._progress = spark, progress or Progress()
+        self._spark, self._progress, self._one_command = spark, progress or Progress(), one_command
 
     @staticmethod
     def init(
@@ -134,6 +142,10 @@ class Project:
     ) -> results.NightResult:
         """Ingest the new logs, and publish `day`, which is yesterday by default. With `first`, backfill from there."""
         with self._running("nightly") as run:
+            from intentcast.steps.context import warm_up_for_night
+
+            if self._one_command:
+                warm_up_for_night(run, _day(day), _day(first))
             from intentcast.steps.nightly import nightly
 
             return nightly(run, _day(day), _day(first), accept, force)

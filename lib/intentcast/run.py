@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import TypeVar
@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from pyspark.sql import DataFrame, SparkSession
 
-from intentcast.cluster import start_spark
+from intentcast.cluster import LazySpark
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.site import Site
 from intentcast.errors import UserError, listing
@@ -55,8 +55,8 @@ class Run:
     site: Site
     warehouse: Warehouse
     record: RunRecord
-    progress: Progress = field(default_factory=Progress)
-    given_spark: SparkSession | None = None
+    progress: Progress
+    lazy_spark: LazySpark
     outcome: str = ""
     """The key of the outcome that `spec`, the registry and the `own` tables refer to."""
 
@@ -86,9 +86,9 @@ class Run:
         """Return this outcome's copy of a table."""
         return table.of_outcome(self.outcome)
 
-    @cached_property
+    @property
     def spark(self) -> SparkSession:
-        return start_spark(self.site.spark, bool(self.site.warehouse.catalog), self.given_spark)
+        return self.lazy_spark.get()
 
     @cached_property
     def spec(self) -> FeatureSpec:

@@ -68,7 +68,7 @@ class Cut(StrEnum):
 
 
 def _project(config: Path) -> Project:
-    return Project(config, progress=_terminal)
+    return Project(config, progress=_terminal, one_command=True)
 
 
 def _show_version(asked: bool) -> None:

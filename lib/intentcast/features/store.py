@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cache, partial
+from threading import Lock
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -51,7 +52,7 @@ class FeatureStore:
     def __init__(self, run: Run, transaction: Transaction, until: date) -> None:
         self._run, self._transaction, self._until = run, transaction, until
         days = [day for day in run.warehouse.days_with_rows(LOGINS) if day <= until]
-        self._has_logins = bool(days)
+        self._has_logins, self._lock = bool(days), Lock()
         # Where nobody logs in, Spark can see that there are no links, and drops every join with them.
         self._people = cache(lambda: (transaction.checkpoint if days else _as_it_is)(people(run.read(LOGINS, days))))
         self._customers = cache(lambda: model_attributes(run, transaction, until))
@@ -59,7 +60,8 @@ class FeatureStore:
     @property
     def people(self) -> DataFrame:
         """The rows of `links.people`."""
-        return self._people()
+        with self._lock:
+            return self._people()
 
     def of(self, outcome: Run) -> "FeatureStore":
         """Return the same store for another outcome."""

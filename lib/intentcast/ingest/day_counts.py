@@ -22,8 +22,7 @@ log = logging.getLogger(__name__)
 
 def refresh_day_counts(run: Run, transaction: Transaction, manifest: Manifest) -> None:
     """Count the days that are new or stale into `manifest.days`."""
-    days = {*manifest.days, *(day for entry in manifest.files.values() for day in entry.taken)}
-    with transaction.rebuilding(DAY_COUNTS, run.site, days, stored=manifest.days) as stale:
+    with transaction.rebuilding(DAY_COUNTS, run.site, manifest.all_days(), stored=manifest.days) as stale:
         if stale:
             events, rejected = (transaction.read(run.spark, table, stale) for table in (EVENTS, REJECTED))
             counts = count_days(events, rejected, event_mappings(run.site))

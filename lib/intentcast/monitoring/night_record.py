@@ -1,5 +1,7 @@
 """Writes the record of a night, from which later reports measure drift and accuracy."""
 
+from datetime import date
+
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.drift import profile
 from intentcast.monitoring.night import Night, ServedModel, night_file
@@ -11,15 +13,22 @@ from intentcast.segments.sizes import Size
 from intentcast.storage.transaction import Transaction
 
 
-def stage_night_record(run: Run, transaction: Transaction, scored: ScoredDay, sizes: dict[str, Size]) -> None:
+def served_models(scored: ScoredDay) -> dict[str, ServedModel]:
+    """Return each outcome's visitor model, with the profile of the people whom it scored."""
+    return {name: _served(scores) for name, scores in scored.outcomes.items()}
+
+
+def stage_night_record(
+    run: Run, transaction: Transaction, day: date, sizes: dict[str, Size], served: dict[str, ServedModel]
+) -> None:
     """Write the `Night` record of a scored day in `transaction`."""
     night = Night(
         split=split_of(run.site.segments),
         suppressed=[name for name, one in run.site.enabled_segments.items() if one.use == "suppress"],
         sizes=sizes,
-        served={name: _served(scores) for name, scores in scored.outcomes.items()},
+        served=served,
     )
-    transaction.put(night_file(scored.day), night)
+    transaction.put(night_file(day), night)
 
 
 def _served(scores: Scores) -> ServedModel:

@@ -1,4 +1,4 @@
-"""Gathers what came of the nights up to one day. `monitor` and the morning report both tell it."""
+"""Measures accuracy, drift and lift over the nights up to one day, for `monitor` and the morning report."""
 
 from datetime import date
 from functools import partial
@@ -6,7 +6,9 @@ from functools import partial
 from pyspark.sql import functions as F
 
 from intentcast.activation.files import RECORD, Exports
+from intentcast.campaigns.lift import Lift
 from intentcast.campaigns.tables import count_lifts, refresh_entries
+from intentcast.concurrency import concurrently
 from intentcast.errors import UserError
 from intentcast.features.labels import with_labels
 from intentcast.features.store import FeatureStore
@@ -30,37 +32,44 @@ def read_nights(run: Run, until: date) -> dict[date, Night]:
 def observe(
     run: Run, transaction: Transaction, store: FeatureStore, nights: dict[date, Night], each_night: bool = False
 ) -> dict[str, Findings]:
-    """By outcome, as of the last of `nights`."""
-    day = max(nights)
-    # Those who entered last night have had no day to buy in.
-    entered = [n for n in nights if (run.site.monitor.since or n) <= n < day and nights[n].split == nights[day].split]
-    refresh_entries(
-        run,
-        transaction,
-        store,
-        entered,
-        f"{nights[day].split} {run.site.monitor.since}",
-        suppression_lists(nights.values()),
-    )
-    sent = run.warehouse.record(RECORD, Exports).sent
-    exported = any(one.day < day and one.people and not one.needed for one in sent)
-    found = {}
-    for name, one in run.outcomes.items():
+    """Return each outcome's findings as of the last of `nights`. With `each_night`, accuracy is also by night."""
+    day, served = max(nights), {}
+    for name in run.outcomes:
         if name not in nights[day].served:
             raise UserError(f"The night of {day} has no record of {name}.\nRun `intentcast nightly --day {day}`.")
-        served = {night: record.served[name] for night, record in nights.items() if name in record.served}
-        lifts = count_lifts(one, transaction, store.of(one), entered, day) if entered else {}
-        found[name] = Findings(
-            day,
-            run.site.monitor,
-            served[day],
-            _live_accuracy(one, transaction, store.of(one), nights, served, each_night),
-            drift(served),
-            lifts,
-            # People also enter by `since`, or by an export whose record `keep_days` has dropped.
-            campaigns=exported or bool(lifts),
+        served[name] = {night: record.served[name] for night, record in nights.items() if name in record.served}
+
+    def accuracies() -> dict[str, LiveAccuracy | None]:
+        return {
+            name: _live_accuracy(one, transaction, store.of(one), nights, served[name], each_night)
+            for name, one in run.outcomes.items()
+        }
+
+    lifts, accuracy = concurrently(lambda: _lifts(run, transaction, store, nights), accuracies)
+    sent = run.warehouse.record(RECORD, Exports).sent
+    exported = any(one.day < day and one.people and not one.needed for one in sent)
+    return {
+        # People also enter by `since`, or by an export whose record `keep_days` has dropped.
+        name: Findings(
+            day, run.site.monitor, own[day], accuracy[name], drift(own), lifts[name], exported or bool(lifts[name])
         )
-    return found
+        for name, own in served.items()
+    }
+
+
+def _lifts(
+    run: Run, transaction: Transaction, store: FeatureStore, nights: dict[date, Night]
+) -> dict[str, dict[str, Lift]]:
+    day, since = max(nights), run.site.monitor.since
+    # Those who entered last night have had no day to buy in.
+    entered = [n for n in nights if (since or n) <= n < day and nights[n].split == nights[day].split]
+    refresh_entries(
+        run, transaction, store, entered, f"{nights[day].split} {since}", suppression_lists(nights.values())
+    )
+    return {
+        name: count_lifts(one, transaction, store.of(one), entered, day) if entered else {}
+        for name, one in run.outcomes.items()
+    }
 
 
 def _live_accuracy(
@@ -80,8 +89,8 @@ def _live_accuracy(
     labelled = with_labels(people, store.purchases(days_around(matured, -1, spec.horizon_days)), spec)
 
     # Everyone has an arm, in a segment or not. Under another salt or share, other people were held back.
-    dealt_alike = [night for night in matured if nights[night].split == split_of(segments)]
-    control = F.col("day").isin(dealt_alike) & (arm(F.col("person_id"), segments) == CONTROL)
+    assigned_alike = [night for night in matured if nights[night].split == split_of(segments)]
+    control = F.col("day").isin(assigned_alike) & (arm(F.col("person_id"), segments) == CONTROL)
     labelled = transaction.checkpoint(
         labelled.select("person_id", "day", "probability", "percentile", "label", control.alias("control"))
     )

@@ -25,7 +25,7 @@ class Size(BaseModel):
 
 
 def sizes(members: DataFrame, before: DataFrame) -> dict[str, Size]:
-    """`members` has a row for each person in a segment. `before` is the night before, from `segments`."""
+    """Return each segment's size. `members` has one row each. `before` is the night before, from `segments`."""
     stayed = before.select("segment", "person_id", F.lit(True).alias("stayed")).distinct()
     totals = (
         members.join(stayed, ["segment", "person_id"], "left")
@@ -40,16 +40,17 @@ def sizes(members: DataFrame, before: DataFrame) -> dict[str, Size]:
     return {row.segment: Size(**row.asDict()) for row in totals.collect()}
 
 
-def add_commonest(found: dict[str, Size], members: DataFrame) -> None:
+def commonest_words(members: DataFrame) -> list[tuple[str, str, str, int]]:
+    """Return each segment's commonest `kinds` and `traits`, as its name, that field, the word and its count."""
     words = members.unpivot("segment", ["kinds", "traits"], "among", "words").withColumn("word", F.explode("words"))
     nth = F.row_number().over(Window.partitionBy("segment", "among").orderBy(F.desc("count"), "word"))
     counted = words.groupBy("segment", "among", "word").count().withColumn("nth", nth)
-    for row in sorted(counted.where(F.col("nth") <= _MOST_WORDS).collect(), key=lambda row: row.nth):
-        getattr(found[row.segment], row.among)[row.word] = row["count"]
+    rows = sorted(counted.where(F.col("nth") <= _MOST_WORDS).collect(), key=lambda row: row.nth)
+    return [(row.segment, row.among, row.word, row["count"]) for row in rows]
 
 
 def overlaps(members: DataFrame) -> dict[tuple[str, str], int]:
-    """How many people are in both, for each pair of segments that shares any."""
+    """Return how many people are in both, for each pair of segments that shares any."""
     each = members.groupBy("person_id").agg(F.collect_list("segment").alias("all"))
     pairs = each.select(F.explode("all").alias("one"), "all").select("one", F.explode("all").alias("other"))
     counted = pairs.where(F.col("one") != F.col("other")).groupBy("one", "other").count()

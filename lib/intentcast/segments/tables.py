@@ -5,6 +5,7 @@ from datetime import timedelta
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from intentcast.concurrency import concurrently
 from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.scoring.day import ScoredDay
@@ -13,7 +14,7 @@ from intentcast.scoring.second_pass import explain
 from intentcast.segments.arms import split_of
 from intentcast.segments.day import members_of, segment_sizes
 from intentcast.segments.members import Membership
-from intentcast.segments.sizes import Size, add_commonest
+from intentcast.segments.sizes import Size, commonest_words
 from intentcast.segments.wording import described
 from intentcast.spark import union
 from intentcast.storage.tables import SEGMENTS, SESSION_SCORES, VISITOR_SCORES
@@ -51,9 +52,13 @@ def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen
             "day": F.lit(scored.day),
         }
     )
-    transaction.write(SEGMENTS, [scored.day], by_device)
-    sizes = segment_sizes(run, scored.day, chosen, members)
-    add_commonest(sizes, members)
+    sizes, commonest, _ = concurrently(
+        lambda: segment_sizes(run, scored.day, chosen, members),
+        lambda: commonest_words(members),
+        lambda: transaction.write(SEGMENTS, [scored.day], by_device),
+    )
+    for segment, field, word, count in commonest:
+        getattr(sizes[segment], field)[word] = count
     return sizes
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
-from intentcast.cluster import settings_restored
+from intentcast.cluster import LazySpark, settings_restored
 from intentcast.config.site import Site
 from intentcast.errors import UserError
 from intentcast.migration import migrate
@@ -22,6 +23,8 @@ from intentcast.storage.warehouse import FORMAT_VERSION, Warehouse
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+_EVENTS_IN_A_SHORT_NIGHT = 2_000_000
 
 
 @contextmanager
@@ -42,7 +45,7 @@ def running(
     record = RunRecord(command=command, settings=settings)
     log_file = warehouse.root / RUN_LOGS / f"{record.run_id}.log"
     with writing(warehouse, record), progress.library_output(log_file), settings_restored(site.spark, spark):
-        run = Run(site, warehouse, record, progress, spark)
+        run = Run(site, warehouse, record, progress, LazySpark(site.spark, bool(site.warehouse.catalog), spark))
         try:
             with failures_explained(warehouse.root):
                 if warehouse.identity.format_version < FORMAT_VERSION and not rebuilding:
@@ -55,6 +58,14 @@ def running(
                     _register(run)
             raise
         _register(run)
+
+
+def warm_up_for_night(run: Run, day: date | None, first: date | None) -> None:
+    """Start Spark in the background for a process that runs only this night, or these nights from `first`."""
+    day, counts = day or run.today - timedelta(days=1), run.manifest().dated()
+    events = sum(one.events for other, one in counts.items() if 0 <= (day - other).days < run.spec.lookback_days)
+    is_caught_up = bool(counts) and (day - max(counts)).days <= 2
+    run.lazy_spark.start_early(short_lived=first is None and is_caught_up and events < _EVENTS_IN_A_SHORT_NIGHT)
 
 
 def _register(run: Run) -> None:

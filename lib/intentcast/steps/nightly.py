@@ -3,12 +3,13 @@
 from datetime import date, timedelta
 
 from intentcast.activation.exports import check_not_exported, stage_exports
+from intentcast.concurrency import concurrently
 from intentcast.errors import UserError, listing
 from intentcast.features.store import FeatureStore
 from intentcast.ingest.intake import present_files
 from intentcast.ingest.publishable import check_feed, check_is_kept
 from intentcast.ingest.usable_days import usable_days
-from intentcast.monitoring.night_record import stage_night_record
+from intentcast.monitoring.night_record import served_models, stage_night_record
 from intentcast.privacy.retention import drop_old_days
 from intentcast.registry.access import registry_of
 from intentcast.registry.champions import serving_versions
@@ -81,10 +82,13 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> NightResult:
         scored = score_day(run, transaction, day, versions)
         report("Segments")
         chosen = segment_day(run, transaction, scored)
-        stage_scores(run, transaction, scored, chosen)
         report("Reasons")
-        sizes = stage_segments(run, transaction, scored, chosen)
-        stage_night_record(run, transaction, scored, sizes)
+        sizes, served, _ = concurrently(
+            lambda: stage_segments(run, transaction, scored, chosen),
+            lambda: served_models(scored),
+            lambda: stage_scores(run, transaction, scored, chosen),
+        )
+        stage_night_record(run, transaction, day, sizes, served)
 
     try:
         with run.transaction() as transaction:

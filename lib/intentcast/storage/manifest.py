@@ -114,6 +114,10 @@ class Manifest(BaseModel):
             if dated and not dated & set(entry.holds):
                 entry.holds = {}
 
+    def all_days(self) -> set[date]:
+        """Return the days that have been counted, and those that have only just been ingested."""
+        return {*self.days, *(day for entry in self.files.values() for day in entry.taken)}
+
     def dated(self, until: date = date.max) -> dict[date, DayCounts]:
         """Return the counts of each day up to `until`, in order and without `UNDATED`."""
         return {day: self.days[day] for day in sorted(self.days) if UNDATED < day <= until}

@@ -11,6 +11,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from uuid import uuid4
 
@@ -30,6 +31,8 @@ _JOURNAL = "journal.json"
 
 
 class Transaction:
+    """Threads may share one, as long as each writes tables of its own."""
+
     def __init__(self, warehouse: Warehouse) -> None:
         self._root = warehouse.root
         self._staging = warehouse.root / STAGING
@@ -39,6 +42,7 @@ class Transaction:
         self._checkpoints: list[DataFrame] = []
         self._state = warehouse.record(STATE, State)
         self._state_before = self._state.model_copy(deep=True)
+        self._state_lock = Lock()
         self._new.mkdir(parents=True)
 
     def scratch(self) -> Path:
@@ -105,7 +109,8 @@ class Transaction:
     def mark_changed(self, dataset: Dataset, days: Collection[date]) -> None:
         """Make stale whatever is derived from these days. Writing or dropping a day does this by itself."""
         if days:
-            self._state.mark_changed(dataset, days)
+            with self._state_lock:
+                self._state.mark_changed(dataset, days)
 
     @contextmanager
     def expiring(self, kept_from: date) -> Iterator[None]:
@@ -132,10 +137,12 @@ class Transaction:
         if isinstance(dataset, Table):
             stored = {day for day in wanted if self.has(dataset, day)}
         missing = {day for day in wanted if day not in (stored or ())}
-        stale = sorted(missing.union(stale_days(dataset, site, self._state, wanted)))
+        with self._state_lock:
+            stale = sorted(missing.union(stale_days(dataset, site, self._state, wanted)))
         yield stale
         if stale:
-            self._state.mark_built(dataset, {day: wanted[day] for day in stale})
+            with self._state_lock:
+                self._state.mark_built(dataset, {day: wanted[day] for day in stale})
 
     def remove(self, name: Path) -> None:
         """A file or folder, by its path in the warehouse."""

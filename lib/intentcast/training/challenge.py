@@ -1,5 +1,6 @@
 """Fits a challenger, tests it beside the champion and the rule on later days, and fits it again on all days."""
 
+from intentcast.concurrency import concurrently
 from intentcast.config.recipe import Recipe
 from intentcast.evaluation.gate import CHALLENGER, CHAMPION, objections
 from intentcast.evaluation.importance import permutation_importances
@@ -33,9 +34,12 @@ def challenge(
             models[CHAMPION] = experiment.fit(its_recipe, report, hidden=added).model
 
     with run.stage(f"Testing the {target} model on {split.test[0]} to {split.test[-1]}"):
-        slices = experiment.evaluate(models, lambda scored: review_slices(target, scored))
-        leaks = experiment.leaks(run.site.gate.fair, recipe)
-        importances = permutation_importances(tested.model, experiment.test_sample)
+        slices, leaks, sample = concurrently(
+            lambda: experiment.evaluate(models, lambda scored: review_slices(target, scored)),
+            lambda: experiment.leaks(run.site.gate.fair, recipe),
+            lambda: experiment.test_sample,
+        )
+        importances = permutation_importances(tested.model, sample)
 
     with run.stage(f"Training the {target} model on all labelled days") as report:
         second = experiment.fit(recipe, report, to_serve=True)

@@ -82,3 +82,13 @@ def test_a_full_disk_is_recognised_in_the_jvms_error_and_other_errors_pass(spark
         spark._jvm.java.io.FileOutputStream(str(FULL)).write(1)
     with pytest.raises(KeyError), failures_explained():
         raise KeyError("a fault")
+
+
+def test_a_user_error_on_an_executor_keeps_its_message(spark):
+    def fail(batches):
+        raise UserError('"my_shop:add_features" failed.\nCorrect it.')
+
+    with pytest.raises(UserError) as raised, failures_explained():
+        spark.range(1).mapInArrow(fail, "id long").collect()
+
+    assert str(raised.value) == '"my_shop:add_features" failed.\nCorrect it.'

@@ -5,7 +5,6 @@ from copy import copy
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cache, partial
-from threading import Lock
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -52,16 +51,11 @@ class FeatureStore:
     def __init__(self, run: Run, transaction: Transaction, until: date) -> None:
         self._run, self._transaction, self._until = run, transaction, until
         days = [day for day in run.warehouse.days_with_rows(LOGINS) if day <= until]
-        self._has_logins, self._lock = bool(days), Lock()
+        self._has_logins = bool(days)
         # Where nobody logs in, Spark can see that there are no links, and drops every join with them.
-        self._people = cache(lambda: (transaction.checkpoint if days else _as_it_is)(people(run.read(LOGINS, days))))
+        linked = people(run.read(LOGINS, days))
+        self.people = transaction.checkpoint(linked) if days else linked
         self._customers = cache(lambda: model_attributes(run, transaction, until))
-
-    @property
-    def people(self) -> DataFrame:
-        """The rows of `links.people`."""
-        with self._lock:
-            return self._people()
 
     def of(self, outcome: Run) -> "FeatureStore":
         """Return the same store for another outcome."""
@@ -144,7 +138,3 @@ class FeatureStore:
 def logs_begin(manifest: Manifest, until: date) -> date:
     """Return the first day of the warehouse that holds more than a few mistimed rows."""
     return min(without_stray_days(manifest.dated(until)), default=until)
-
-
-def _as_it_is(rows: DataFrame) -> DataFrame:
-    return rows

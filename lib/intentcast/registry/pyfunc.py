@@ -1,37 +1,21 @@
-"""Packages a model as an MLflow pyfunc over raw examples. MLflow calls `_load_pyfunc` to open it."""
+"""Packages a model as an MLflow pyfunc over raw examples."""
 
-from dataclasses import dataclass
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlflow.pyfunc
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import Array
 
-from intentcast.models.bundle import Bundle, Model, open_bundle
+from intentcast.models.bundle import Bundle
 from intentcast.schemas import FEATURES
+from intentcast.tracking import pyfunc as loader
 
 BUNDLE_FOLDER = "data/bundle"
 _NEEDS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "keras", "tensorflow", "lightgbm", "cloudpickle")
-
-
-@dataclass(frozen=True)
-class _Pyfunc:
-    model: Model
-
-    def predict(self, examples: pd.DataFrame, params: None = None) -> np.ndarray:
-        # MLflow passes only the columns in a version's signature, which may lack features that were added since.
-        examples = examples.reindex(columns=FEATURES.names)
-        return self.model.predict(pa.Table.from_pandas(examples, FEATURES, preserve_index=False))
-
-
-def _load_pyfunc(path: str) -> _Pyfunc:
-    return _Pyfunc(open_bundle(Bundle.read(Path(path))))
 
 
 def save_pyfunc(bundle: Bundle, folder: Path) -> None:
@@ -41,7 +25,7 @@ def save_pyfunc(bundle: Bundle, folder: Path) -> None:
         # The package is copied into the model. As a requirement, its name would be looked up on a public index.
         mlflow.pyfunc.save_model(
             str(folder),
-            loader_module=__name__,
+            loader_module=loader.__name__,
             data_path=str(Path(scratch, "bundle")),
             code_paths=[str(Path(__file__).parents[1])],
             signature=ModelSignature(

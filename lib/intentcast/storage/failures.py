@@ -1,4 +1,4 @@
-"""Converts libraries' disk errors into a `UserError` that names the cause and the fix."""
+"""Converts errors that reach the driver only as text into a `UserError` that names the cause and the fix."""
 
 import re
 from collections.abc import Iterator
@@ -12,11 +12,12 @@ from intentcast.storage.integrity import damage_error
 # The JVM, Arrow and SQLite pass the operating system's error on only as text.
 _NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|database or disk is full")
 _UNREADABLE_FILE = re.compile(r"FAILED_READ_FILE.*?file:/*(/.*?/day=[\d-]{10}/[^/\s]+\.parquet)")
+_ON_AN_EXECUTOR = re.compile(r"^intentcast\.errors\.UserError: (.+(?:\n\S.*)?)", re.MULTILINE)
 
 
 @contextmanager
 def failures_explained(warehouse: Path | None = None) -> Iterator[None]:
-    """Raise a `UserError` for a full disk, and for a file of the `warehouse` that Spark cannot read."""
+    """Raise a `UserError` for a full disk, a file of the `warehouse` that Spark cannot read, or an executor's own."""
     try:
         yield
     except UserError:
@@ -31,6 +32,8 @@ def failures_explained(warehouse: Path | None = None) -> Iterator[None]:
             ) from error
         if (found := _UNREADABLE_FILE.search(text)) and (path := Path(unquote(found[1]))).parents[2] == warehouse:
             raise damage_error(path, "is damaged") from error
+        if found := _ON_AN_EXECUTOR.search(text):
+            raise UserError(found[1]) from error
         raise
 
 

@@ -1,0 +1,1 @@
+"""The entry point of registered models. Each version stores this import path, so it cannot move."""

@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, StringConstraints, model_validator
 
+from intentcast.config.columns import Column
 from intentcast.config.section import Section
-from intentcast.config.sources import Column, Source
+from intentcast.config.sources import Source
 
 Status = Literal["paid", "unpaid", "cancelled", "refunded"]
 Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=True)]

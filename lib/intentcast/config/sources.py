@@ -2,26 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Literal
 from zoneinfo import available_timezones
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator
 
+from intentcast.config.columns import Column, LogColumns
 from intentcast.config.section import Location, Section
 from intentcast.errors import suggestion
 
 _CONTACT = re.compile(r"(.*[ _.-])?(e-?mail|(tele|mobile|cell)?phone)([ _-]?(address|number))?", re.IGNORECASE)
-
-
-def _name_or_position(column: object) -> object:
-    if type(column) not in (int, str) or column == "" or (isinstance(column, int) and column < 0):
-        raise ValueError("a column is a name from the header, or a position from 0")
-    # The environment can give a position only as text.
-    return int(column) if isinstance(column, str) and re.fullmatch("[0-9]{1,3}", column) else column
-
-
-Column = Annotated[int | str, BeforeValidator(_name_or_position)]
-"""A header name, or a position from 0 where there is no header."""
 
 
 def refuse_contact_columns(names: Iterable[str]) -> None:
@@ -43,28 +33,6 @@ class Source(Section):
     time_format: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
-
-
-class LogColumns(Section):
-    """The `[logs.columns]` table, which maps the columns of the `table` format."""
-
-    visitor: Column
-    time: Column
-    event: Column | None = None
-    page: Column | None = None
-    item: Column | None = None
-    category: Column | None = None
-    user: Column | None = None
-    session: Column | None = None
-    event_id: Column | None = None
-    order_id: Column | None = None
-    value: Column | None = None
-    currency: Column | None = None
-    agent: Column | None = None
-    device: Column | None = None
-    country: Column | None = None
-    channel: Column | None = None
-    consent: Column | None = None
 
 
 class Logs(Source):

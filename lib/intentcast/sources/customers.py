@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
+from intentcast.config.columns import Column
 from intentcast.config.site import Site
-from intentcast.config.sources import Column
 from intentcast.errors import UserError
 from intentcast.sources.cleaning import tidy, user_id_of
 from intentcast.sources.consent import consent_of

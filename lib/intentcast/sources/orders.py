@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pyspark.sql import DataFrame, SparkSession, Window, WindowSpec
 from pyspark.sql import functions as F
 
+from intentcast.config.columns import Column
 from intentcast.config.orders import Orders
 from intentcast.config.site import Site
-from intentcast.config.sources import Column
 from intentcast.errors import UserError, listing
 from intentcast.sources.cleaning import EARLIEST, exact_id_of, order_id_of, tidy, user_id_of
 from intentcast.sources.event_types import ORDER, ORDER_CANCELLED, ORDER_REFUND

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from intentcast.config.columns import Column
 from intentcast.config.event_mapping import EventMapping
-from intentcast.config.sources import Column
 from intentcast.sources.cleaning import names_nobody
 from intentcast.sources.files import LogFile
 from intentcast.sources.formats.table import FORMAT

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from intentcast.config.sources import Column
+from intentcast.config.columns import Column
 from intentcast.ingest.discovery.guessing import USUAL_NAMES, Sample, by_name, by_values, has_no_header
 from intentcast.sources.reading.columns import loose
 

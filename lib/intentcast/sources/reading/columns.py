@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from intentcast.config.sources import Column
+from intentcast.config.columns import Column
 from intentcast.errors import UserError, listing, nearest
 from intentcast.sources.files import LogFile
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from intentcast.config.sources import Column
+from intentcast.config.columns import Column
 from intentcast.sources.files import LogFile
 from intentcast.sources.reading.columns import Wanted, loose
 from intentcast.sources.reading.limits import LONGEST_LINE, MOST_LINES_IN_ROW

@@ -8,7 +8,7 @@ from itertools import islice
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from intentcast.config.sources import Column
+from intentcast.config.columns import Column
 from intentcast.errors import UserError
 from intentcast.sources.files import LogFile
 from intentcast.sources.reading.columns import Fix, Wanted, export_it

@@ -1,7 +1,10 @@
 """Paths on a local disk or in a remote store, and the few operations on which the two differ."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -14,11 +17,13 @@ if TYPE_CHECKING:
     from upath import UPath
 
 AnyPath: TypeAlias = "Path | UPath"
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ANSWER_SECONDS = 30
 """How long a store may take to answer a small request."""
 
+_REQUESTS_AT_ONCE = 16
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "azure", "abfss": "azure", "az": "azure"}
 # Other processes write there too, so a listing must never come from a cache.
 _OPTIONS: dict[str, Any] = {"use_listings_cache": False}
@@ -55,13 +60,34 @@ def as_path(location: "str | AnyPath") -> AnyPath:
     return UPath(location.rstrip("/") + "/" * (location.rstrip("/").count("/") == 2), **_OPTIONS)
 
 
+def uri_of(location: "str | AnyPath") -> str:
+    """Return a path's whole address. The text of a `UPath` leaves out an Azure account and an HDFS name node."""
+    text, options = str(location), getattr(location, "storage_options", {})
+    scheme, _, rest = text.partition("://")
+    if account := options.get("account_name"):
+        container, slash, below = rest.partition("/")
+        return f"{scheme}://{container}@{account}.dfs.core.windows.net{slash}{below}"
+    if host := options.get("host"):
+        return f"{scheme}://{host}{f':{port}' if (port := options.get('port')) else ''}{rest}"
+    return text
+
+
 def spark_uri(location: "str | AnyPath") -> str:
     """Return the URI by which Spark knows a path. Without `file://`, a cluster would look on its default store."""
-    text = str(location)
+    text = uri_of(location)
     if "://" not in text:
         return f"file://{text}"
     # Open-source Spark has a connector only for s3a://, which EMR and Databricks accept too.
     return f"s3a://{text.removeprefix('s3://')}" if text.startswith("s3://") else text
+
+
+def delta_options(location: "str | AnyPath") -> dict[str, str]:
+    """Return the `storage_options` for deltalake, which finds its credentials and endpoint in the environment."""
+    if not is_remote(location):
+        return {}
+    options = {"connect_timeout": "5s", "timeout": "15s", "max_retries": "3", "retry_timeout": "10s"}
+    is_plain = os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
+    return options | {"allow_http": "true"} if is_plain else options
 
 
 def in_time(location: "str | AnyPath", request: Callable[[], Result], seconds: float = ANSWER_SECONDS) -> Result:
@@ -82,3 +108,81 @@ def in_time(location: "str | AnyPath", request: Callable[[], Result], seconds: f
     if not answer.done():
         raise UserError(f"The store at {location} does not answer.\nCheck that it is running, and its endpoint.")
     return answer.result()
+
+
+def make_folder(folder: AnyPath) -> None:
+    """Create a folder and its parents. An object store has no folders, and its driver would create a bucket."""
+    if _has_folders(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def write_file(path: AnyPath, content: bytes) -> None:
+    """Write a file so that it is either absent or complete, as an object is by itself."""
+    make_folder(path.parent)
+    draft = path.with_name(f".{path.name}.draft") if _has_folders(path) else path
+    draft.write_bytes(content)
+    if draft is not path:
+        flush(draft)
+        move_file(draft, path)
+
+
+def move_file(source: AnyPath, target: AnyPath) -> None:
+    """Replace `target` by `source`. In an object store the source stays, since a move there is a copy and a delete."""
+    make_folder(target.parent)
+    if isinstance(source, Path):
+        source.replace(str(target))
+    elif _has_folders(source):
+        source.fs.mv(source.path, _inner(target))
+    else:
+        source.fs.cp_file(source.path, _inner(target))
+
+
+def files_below(folder: AnyPath) -> dict[str, int]:
+    """Return the size of every file below a folder, by its relative path. A missing folder has none."""
+    store, root = (fsspec.filesystem("file"), str(folder)) if isinstance(folder, Path) else (folder.fs, folder.path)
+    found, start = store.find(root, detail=True), len(root.rstrip("/")) + 1
+    # Some tools mark a folder with an empty object whose name ends in a slash.
+    return {name[start:]: info["size"] for name, info in found.items() if name[start:] and not name.endswith("/")}
+
+
+def delete_file(path: AnyPath) -> None:
+    """Delete a file, if it is there. Its name is never taken for a glob."""
+    with suppress(FileNotFoundError):
+        path.unlink() if isinstance(path, Path) else path.fs.rm_file(path.path)
+
+
+def delete_folder(folder: AnyPath) -> None:
+    """Delete a folder with all that it holds, if it is there."""
+    with suppress(FileNotFoundError):
+        if isinstance(folder, Path):
+            shutil.rmtree(folder)
+        elif _has_folders(folder):
+            folder.fs.rm(folder.path, recursive=True)
+        else:
+            for_each(folder, folder.fs.rm_file, folder.fs.find(folder.path))
+
+
+def flush(path: AnyPath) -> None:
+    """Make a local file, or a folder's list of files, survive a power cut."""
+    if isinstance(path, Path):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def for_each(location: AnyPath, request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Return the result of a request for each item. Those to a remote store overlap, since each mostly waits."""
+    if isinstance(location, Path):
+        return list(map(request, items))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(request, items))
+
+
+def _has_folders(path: AnyPath) -> bool:
+    return isinstance(path, Path) or path.protocol == "hdfs"
+
+
+def _inner(path: AnyPath) -> str:
+    return str(path) if isinstance(path, Path) else path.path

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from intentcast.cluster import start_spark
 from intentcast.config.site import SparkSettings
 from intentcast.steps.first_run import first_run
+from tests.object_store import object_store
 from tests.shop import FEW_ROWS, MANY_ROWS, QUICK_SPARK, Shop, intentcast, opened
 from tests.small_shop import write_small_shop
 
@@ -22,7 +23,7 @@ LARGE_DATA = {"demo", "real_logs"}
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if LARGE_DATA & set(item.fixturenames):
+        if (LARGE_DATA | {"s3"}) & set(item.fixturenames):
             item.add_marker("slow")
 
 
@@ -55,6 +56,20 @@ def real_logs():
     if "INTENTCAST_REAL_LOGS" not in os.environ:
         pytest.skip("INTENTCAST_REAL_LOGS is not set")
     return Path(os.environ["INTENTCAST_REAL_LOGS"])
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with object_store(tmp_path_factory.mktemp("s3")) as store:
+        yield store
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    """The URI of an empty bucket. This process, and those that it starts, can reach it."""
+    for name, value in s3.environment.items():
+        monkeypatch.setenv(name, value)
+    return s3.new_bucket()
 
 
 @pytest.fixture

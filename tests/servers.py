@@ -51,7 +51,7 @@ def serving(command, log, ready, env):
             assert server.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        yield
+        yield server
     finally:
         with suppress(psutil.NoSuchProcess):
             for process in (*server.children(recursive=True), server):

@@ -7,17 +7,24 @@ from contextlib import contextmanager
 from datetime import date
 from itertools import count
 
+import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import tomli_w
+from deltalake import DeltaTable, QueryBuilder
 
 from intentcast.cli.console import messages_on_screen
 from intentcast.cli.progress import TerminalProgress
 from intentcast.config.load import load_site
+from intentcast.locations import delta_options
 from intentcast.progress import Progress
 from intentcast.steps.context import running
 from intentcast.steps.nightly import ingest_night, nightly
 from intentcast.steps.sessionize import sessionize
+from intentcast.storage.runs import RunRecord
+from intentcast.storage.transaction import begin_transaction
+from intentcast.storage.warehouse import Warehouse
+from intentcast.storage.writing import writing
 from tests.rows import at, day
 
 _clock = count(1_750_000_000)
@@ -53,6 +60,13 @@ def read_table(warehouse, name, on=None):
     return ds.dataset(folder, partitioning="hive").to_table().to_pylist() if any(folder.glob("*")) else []
 
 
+def read_delta(warehouse, name, where="true"):
+    """A table's rows as a Delta reader sees them, in a folder or at a URI."""
+    table = DeltaTable(f"{warehouse}/{name}", storage_options=delta_options(str(warehouse)))
+    rows = QueryBuilder().register("t", table).execute(f"select * from t where {where}")
+    return pa.table(rows.read_all()).to_pylist()
+
+
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -69,13 +83,21 @@ def traces(warehouse, *texts):
 
 
 def last_day(demo):
-    return date.fromisoformat(max((demo / "warehouse/segments").iterdir()).name.removeprefix("day="))
+    return date.fromisoformat(max((demo / "warehouse/segments").glob("day=*")).name.removeprefix("day="))
 
 
 class OnScreen(TerminalProgress):
     """Prints as the command line does, but leaves the output where pytest captures it."""
 
-    library_output = Progress.library_output
+    abort, library_output = Progress.abort, Progress.library_output
+
+
+@contextmanager
+def changing(folder):
+    """A transaction on the warehouse in this folder, which need belong to no site."""
+    warehouse = Warehouse(folder)
+    with writing(warehouse, RunRecord()), begin_transaction(warehouse) as transaction:
+        yield transaction
 
 
 @contextmanager

@@ -18,7 +18,9 @@ def make_format_1(shop):
     """Take away what format 2 added, and store the user ids as pandas spells them."""
     for name in ("purchases", "refunds", "_order_events", "logins"):
         shutil.rmtree(shop.warehouse / name)
-    for path in [*shop.warehouse.rglob("_contents.json"), *shop.warehouse.rglob("*.crc")]:
+    for folder in [shop.warehouse / "_lease", *shop.warehouse.glob("*/_delta_log")]:
+        shutil.rmtree(folder, ignore_errors=True)
+    for path in shop.warehouse.rglob("*.crc"):
         path.unlink()
     for name in ("_purchases.json", "_state.json"):
         (shop.warehouse / name).unlink()

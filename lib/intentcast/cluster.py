@@ -1,17 +1,14 @@
 """Starts Spark, or joins the session that spark-submit or a notebook already has."""
 
-import atexit
 import os
 import shutil
 import socket
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib.util import find_spec
-from pathlib import Path
-from tempfile import mkdtemp
 from threading import Lock
 from urllib.parse import urlsplit
 from weakref import WeakSet
@@ -23,12 +20,13 @@ from pyspark.sql.utils import is_remote
 
 from intentcast.config.site import SparkSettings
 from intentcast.errors import UserError
+from intentcast.packaging import package_zip
 
-# Set on any session, ours or not. Days are always worked out from UTC, with the site's zone named.
-_REQUIRED = {
-    "spark.sql.session.timeZone": "UTC",
+# Results depend on these two, which even serverless platforms let a job set. Days are worked out from UTC.
+_REQUIRED = {"spark.sql.session.timeZone": "UTC", "spark.sql.legacy.timeParserPolicy": "CORRECTED"}
+# These are set on any session that allows it.
+_PREFERRED = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
     # Only the JVM's own lower-casing has a short cut for ASCII.
     "spark.sql.icu.caseMappings.enabled": "false",
     # The JVM compiles no method longer than this, and a wide row would run several times slower.
@@ -89,13 +87,23 @@ def start_spark(
     """Return the given session, or the active one, or else a new one. Its executors get this package's code."""
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     spark = given or SparkSession.getActiveSession() or _new_session(settings, hive, short_lived)
-    for key, value in (_REQUIRED | settings.properties).items():
-        if key in _REQUIRED or spark.conf.isModifiable(key):
-            spark.conf.set(key, value)
-    if spark not in _HAVE_THE_CODE and (is_remote() or not (spark.conf.get("spark.master") or "").startswith("local")):
-        spark.addArtifact(_zipped_code(), pyfile=True)
+    for key, value in (_PREFERRED | settings.properties | _REQUIRED).items():
+        with suppress(PySparkException):
+            if key in _REQUIRED or spark.conf.isModifiable(key):
+                spark.conf.set(key, value)
+    for key, value in _REQUIRED.items():
+        if (found := str(spark.conf.get(key))).upper().removeprefix("ETC/") != value:
+            raise UserError(
+                f"This Spark session keeps {key} at {found}.\nSet it to {value} for the cluster or the job."
+            )
+    if spark not in _HAVE_THE_CODE and not _runs_in_this_process(spark):
+        spark.addArtifact(package_zip(), pyfile=True)
         _HAVE_THE_CODE.add(spark)
     return spark
+
+
+def _runs_in_this_process(spark: SparkSession) -> bool:
+    return not is_remote() and (spark.conf.get("spark.master") or "").startswith("local")
 
 
 def any_spark(settings: SparkSettings, given: SparkSession | None = None) -> SparkSession:
@@ -107,14 +115,18 @@ def any_spark(settings: SparkSettings, given: SparkSession | None = None) -> Spa
 def settings_restored(settings: SparkSettings, given: SparkSession | None = None) -> Iterator[None]:
     """A notebook gets its session back as it was, with its own time zone."""
     spark = given or SparkSession.getActiveSession()
-    keys = [key for key in _REQUIRED | settings.properties if spark and spark.conf.isModifiable(key)]
-    before = {key: spark.conf.get(key) for key in keys} if spark else {}
+    before = {}
+    for key in _PREFERRED | settings.properties | _REQUIRED:
+        with suppress(PySparkException):
+            if spark and spark.conf.isModifiable(key):
+                before[key] = spark.conf.get(key)
     try:
         yield
     finally:
         for key, value in before.items():
             assert spark
-            spark.conf.unset(key) if value is None else spark.conf.set(key, value)
+            with suppress(PySparkException):
+                spark.conf.unset(key) if value is None else spark.conf.set(key, value)
 
 
 def _new_session(settings: SparkSettings, hive: bool, short_lived: bool) -> SparkSession:
@@ -155,11 +167,3 @@ def _connected(remote: str) -> SparkSession:
 
 def _cause(error: Exception) -> str:
     return " ".join(str(error).splitlines()[:2])[:300]
-
-
-@cache
-def _zipped_code() -> str:
-    """Spark serves the file for as long as the session lasts."""
-    folder = mkdtemp(prefix="intentcast-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return shutil.make_archive(f"{folder}/intentcast", "zip", Path(__file__).parents[1], "intentcast")

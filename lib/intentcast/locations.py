@@ -7,16 +7,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
 import fsspec
 
 from intentcast.errors import UserError
 
 if TYPE_CHECKING:
+    import pyarrow.parquet as pq
     from upath import UPath
 
-AnyPath: TypeAlias = "Path | UPath"
+AnyPath: TypeAlias = Union[Path, "UPath"]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,7 +30,7 @@ _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "azure", 
 _OPTIONS: dict[str, Any] = {"use_listings_cache": False}
 
 
-def is_remote(location: "str | AnyPath") -> bool:
+def is_remote(location: str | AnyPath) -> bool:
     """Return whether `location` is in an object store or HDFS."""
     return "://" in str(location) and not str(location).startswith("file://")
 
@@ -48,7 +49,7 @@ def open_store(location: str) -> tuple[Any, str]:
         raise UserError(f"Cannot open {location}: {error}.\nCheck its path in the settings.") from error
 
 
-def as_path(location: "str | AnyPath") -> AnyPath:
+def as_path(location: str | AnyPath) -> AnyPath:
     """Return a `Path` for a local folder, and a `UPath`, which has the same methods, for a URI."""
     if not isinstance(location, str):
         return location
@@ -60,7 +61,12 @@ def as_path(location: "str | AnyPath") -> AnyPath:
     return UPath(location.rstrip("/") + "/" * (location.rstrip("/").count("/") == 2), **_OPTIONS)
 
 
-def uri_of(location: "str | AnyPath") -> str:
+def store_of(path: AnyPath) -> tuple[Any, str]:
+    """Return the fsspec file system of a path, and the path within it."""
+    return (fsspec.filesystem("file"), os.path.abspath(path)) if isinstance(path, Path) else (path.fs, path.path)
+
+
+def uri_of(location: str | AnyPath) -> str:
     """Return a path's whole address. The text of a `UPath` leaves out an Azure account and an HDFS name node."""
     text, options = str(location), getattr(location, "storage_options", {})
     scheme, _, rest = text.partition("://")
@@ -72,7 +78,7 @@ def uri_of(location: "str | AnyPath") -> str:
     return text
 
 
-def spark_uri(location: "str | AnyPath") -> str:
+def spark_uri(location: str | AnyPath) -> str:
     """Return the URI by which Spark knows a path. Without `file://`, a cluster would look on its default store."""
     text = uri_of(location)
     if "://" not in text:
@@ -81,7 +87,7 @@ def spark_uri(location: "str | AnyPath") -> str:
     return f"s3a://{text.removeprefix('s3://')}" if text.startswith("s3://") else text
 
 
-def delta_options(location: "str | AnyPath") -> dict[str, str]:
+def delta_options(location: str | AnyPath) -> dict[str, str]:
     """Return the `storage_options` for deltalake, which finds its credentials and endpoint in the environment."""
     if not is_remote(location):
         return {}
@@ -90,7 +96,7 @@ def delta_options(location: "str | AnyPath") -> dict[str, str]:
     return options | {"allow_http": "true"} if is_plain else options
 
 
-def in_time(location: "str | AnyPath", request: Callable[[], Result], seconds: float = ANSWER_SECONDS) -> Result:
+def in_time(location: str | AnyPath, request: Callable[[], Result], seconds: float = ANSWER_SECONDS) -> Result:
     """Return the result of a small request to a store. Its driver would otherwise retry for many minutes."""
     if not is_remote(location):
         return request()
@@ -132,17 +138,30 @@ def move_file(source: AnyPath, target: AnyPath) -> None:
     if isinstance(source, Path):
         source.replace(str(target))
     elif _has_folders(source):
-        source.fs.mv(source.path, _inner(target))
+        source.fs.mv(source.path, store_of(target)[1])
     else:
-        source.fs.cp_file(source.path, _inner(target))
+        source.fs.cp_file(source.path, store_of(target)[1])
 
 
 def files_below(folder: AnyPath) -> dict[str, int]:
     """Return the size of every file below a folder, by its relative path. A missing folder has none."""
-    store, root = (fsspec.filesystem("file"), str(folder)) if isinstance(folder, Path) else (folder.fs, folder.path)
-    found, start = store.find(root, detail=True), len(root.rstrip("/")) + 1
+    if isinstance(folder, Path):
+        paths = (os.path.join(place, name) for place, _, names in os.walk(folder) for name in names)
+        return {path[len(str(folder)) + 1 :]: os.path.getsize(path) for path in paths}
+    found, start = folder.fs.find(folder.path, detail=True), len(folder.path.rstrip("/")) + 1
     # Some tools mark a folder with an empty object whose name ends in a slash.
     return {name[start:]: info["size"] for name, info in found.items() if name[start:] and not name.endswith("/")}
+
+
+def names_in(folder: AnyPath) -> list[str]:
+    """Return the names of a folder's own files and folders, in order. A missing folder has none."""
+    try:
+        if isinstance(folder, Path):
+            return sorted(os.listdir(folder))
+        found = {name.strip("/") for name in folder.fs.ls(folder.path, detail=False)} - {folder.path.strip("/")}
+        return sorted(name.rpartition("/")[2] for name in found)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def delete_file(path: AnyPath) -> None:
@@ -152,14 +171,24 @@ def delete_file(path: AnyPath) -> None:
 
 
 def delete_folder(folder: AnyPath) -> None:
-    """Delete a folder with all that it holds, if it is there."""
+    """Delete a folder with all that it holds, or a single file, if it is there."""
     with suppress(FileNotFoundError):
         if isinstance(folder, Path):
-            shutil.rmtree(folder)
+            shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
         elif _has_folders(folder):
             folder.fs.rm(folder.path, recursive=True)
         else:
             for_each(folder, folder.fs.rm_file, folder.fs.find(folder.path))
+
+
+def read_footer(path: AnyPath) -> "pq.FileMetaData":
+    """Return a Parquet file's metadata."""
+    import pyarrow.parquet as pq
+
+    store, inner = store_of(path)
+    # A remote driver would otherwise read tens of megabytes ahead.
+    with store.open(inner, cache_type="none") as file:
+        return pq.read_metadata(file)
 
 
 def flush(path: AnyPath) -> None:
@@ -182,7 +211,3 @@ def for_each(location: AnyPath, request: Callable[[Item], Result], items: Iterab
 
 def _has_folders(path: AnyPath) -> bool:
     return isinstance(path, Path) or path.protocol == "hdfs"
-
-
-def _inner(path: AnyPath) -> str:
-    return str(path) if isinstance(path, Path) else path.path

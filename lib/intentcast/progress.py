@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from intentcast.errors import UserError
+
 log = logging.getLogger(__name__)
 
 
@@ -19,6 +21,13 @@ class Progress:
 
     def result(self, result: object) -> None:
         """Receive one of the objects of `intentcast.results` as soon as it is ready, such as each backfilled night."""
+
+    def abort(self, error: UserError) -> None:
+        """Receive, on another thread, the reason why the command cannot finish, such as a store that has gone silent.
+
+        The command itself fails only when Spark stops retrying. It is safe to end the process here.
+        """
+        log.error("%s", error)
 
     @contextmanager
     def library_output(self, log_file: Path) -> Iterator[None]:

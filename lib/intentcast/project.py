@@ -83,9 +83,10 @@ class Project:
     @staticmethod
     def fit(folder: Path | str, *, progress: Progress | None = None) -> Fitted:
         """Fit one model to a folder of prepared examples, without Spark or Java."""
+        from intentcast.locations import as_path
         from intentcast.steps.fit import fit
 
-        return fit(Path(folder), progress or Progress())
+        return fit(as_path(folder), progress or Progress())
 
     def run(self, *, until: Day = None, accept: bool = False, force: bool = False) -> results.RunResult:
         """Ingest the logs, train every model, and publish the last complete day."""
@@ -180,6 +181,12 @@ class Project:
 
             return forget(run, _names(user), _names(visitor), _names(email), dry_run)
 
+    def status(self) -> results.StatusResult:
+        """Return the last night, missing days, each champion's age and alarms, and the exports. No Spark is started."""
+        from intentcast.steps.status import status
+
+        return status(self.site)
+
     def review(
         self, target: str | None = None, *, version: int | None = None, outcome: str | None = None
     ) -> list[results.ModelReview]:
@@ -230,7 +237,7 @@ class Project:
             return study(run.of(outcome), name, _target(target), _names(model), cut, _day(until), repeats, trials)
 
     def table(self, name: str, day: Day = None) -> DataFrame:
-        """Return one day of a table, or all its days, as a Spark DataFrame. This takes no lock."""
+        """Return one day of a table, or all its days, as a Spark DataFrame. This takes no lease."""
         from intentcast.steps.table import table
 
         return table(self.site, name, _day(day), self._spark)
@@ -241,7 +248,7 @@ class Project:
         """Return each `visitor_id` among the events, with the champion's `probability` that they buy after `at`.
 
         `events` has columns of the `events` table: `visitor_id`, `time` and `event` at least. A date stands for the end
-        of that day, which is when the night scores. This starts no Spark, and takes no lock.
+        of that day, which is when the night scores. This starts no Spark, and takes no lease.
         """
         from intentcast.steps.score_events import score_events
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from intentcast.config.site import Site
     from intentcast.evaluation.metrics import Estimate, Slice
     from intentcast.ingest.discovery.survey import Readiness, Survey
+    from intentcast.locations import AnyPath
     from intentcast.monitoring.findings import Findings
+    from intentcast.monitoring.status import ExportStatus, LastNight, LastRun, ModelStatus
     from intentcast.registry.registry import Decision, Version
     from intentcast.reporting.page import Page, TextTable
     from intentcast.schemas import Target
@@ -82,7 +84,7 @@ class PreviewResult(SegmentsResult):
 
 @dataclass(frozen=True)
 class NightResult(SegmentsResult):
-    report: Path
+    report: AnyPath
     exported: list[ExportedFile]
     warnings: list[str]
 
@@ -93,7 +95,7 @@ class RunResult:
     models: list[TrainedModel]
     night: NightResult | None
     """None if the day's segments had been exported, and were left as they are."""
-    segments_folder: Path
+    segments_folder: AnyPath
     local_mlflow_uri: str | None
 
 
@@ -106,7 +108,7 @@ class DemoResult:
 @dataclass(frozen=True)
 class ExportResult:
     day: date
-    folder: Path
+    folder: AnyPath
     files: list[ExportedFile]
 
 
@@ -117,6 +119,23 @@ class MonitorResult:
     """By the name of the outcome."""
     alarms: list[str]
     """The reasons to retrain, which are empty if there are none."""
+
+
+@dataclass(frozen=True)
+class StatusResult:
+    warehouse: str
+    last_night: LastNight | None = None
+    days_without_logs: list[date] = field(default_factory=list)
+    unpublished_nights: list[date] = field(default_factory=list)
+    """Both lists cover the 28 days up to yesterday."""
+    models: list[ModelStatus] = field(default_factory=list)
+    exports: list[ExportStatus] = field(default_factory=list)
+    pending_removals: int = 0
+    """The rows of forgotten people that the next export will remove from the lists."""
+    runs: list[LastRun] = field(default_factory=list)
+    running: str | None = None
+    """The command that is writing to the warehouse now, with its process and its start."""
+    problems: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -143,7 +162,7 @@ class ModelReview:
     comparison: TextTable | None = None
     """The version's test metrics beside the champion's and the rule's. The rule itself has none, and no card."""
     provenance: str = ""
-    card: Path | None = None
+    card: AnyPath | None = None
 
 
 @dataclass(frozen=True)
@@ -157,4 +176,4 @@ class Promotion:
 class StudyResult:
     page: Page
     estimates: dict[str, Estimate]
-    path: Path
+    path: AnyPath

@@ -37,6 +37,11 @@ def outcome_key(site: Site, name: str | None) -> str:
     return name if name in site.outcomes and name else ""
 
 
+def today_at(site: Site) -> date:
+    """Return today's date in the site's time zone."""
+    return datetime.now(ZoneInfo(site.logs.timezone)).date()
+
+
 def feature_spec(site: Site, outcome: str = "") -> FeatureSpec:
     """Return the spec of the examples for the outcome with this key."""
     return FeatureSpec(
@@ -96,7 +101,7 @@ class Run:
 
     @property
     def today(self) -> date:
-        return datetime.now(ZoneInfo(self.site.logs.timezone)).date()
+        return today_at(self.site)
 
     def read(self, table: Table, days: Iterable[date] | None = None) -> DataFrame:
         """Return the committed rows of those of `days` that the table has, or of all its days."""

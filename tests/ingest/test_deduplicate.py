@@ -9,9 +9,9 @@ from intentcast.ingest.deduplicate import deduplicate
 from intentcast.ingest.intake import stage_events
 from intentcast.ingest.stored import before_deduplication
 from intentcast.storage.tables import EVENTS, REJECTED
-from intentcast.storage.transaction import begin_transaction
 from intentcast.storage.warehouse import Warehouse
 from tests.rows import at, day, event, events, rows_of
+from tests.shop import changing
 
 
 def unjudged(spark, rows):
@@ -95,9 +95,9 @@ def test_stored_rows_come_back_exactly_as_they_were_before_judging(spark, tmp_pa
         ],
     )
 
-    warehouse = Warehouse(tmp_path)
-    with begin_transaction(warehouse) as transaction:
+    with changing(tmp_path) as transaction:
         stage_events(transaction, {day("03-01")}, deduplicate(rows, Sessions(), with_event_ids=False))
+    warehouse = Warehouse(tmp_path)
     restored = before_deduplication(warehouse.read(spark, EVENTS), warehouse.read(spark, REJECTED))
 
     assert rows_of(warehouse.read(spark, REJECTED), "reason") == [("bot",), ("duplicate",), ("no_visitor",)]

@@ -32,8 +32,7 @@ def test_tables_are_queried_by_name_as_days_come_and_the_warehouse_moves_and_no_
     asked = subprocess.run([sys.executable, "-c", QUERY], cwd=shop.folder, capture_output=True, text=True)
 
     assert asked.stdout.splitlines()[-2:] == ["[('2025-03-01', 'ann'), ('2025-03-02', 'bob')]", "3 1"], asked.stderr
-    (shop.folder / "it's moved/segments/day=2025-03-01").mkdir(parents=True)
-    done = run("sessionize")
+    done = run("nightly", "--day", "2025-03-02", "--accept")
     assert (done.returncode, "is not this warehouse's" in done.stderr) == (2, True)
 
 

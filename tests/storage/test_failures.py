@@ -6,7 +6,6 @@ import pytest
 from intentcast.cli import main
 from intentcast.errors import UserError
 from intentcast.storage.failures import failures_explained
-from intentcast.storage.integrity import CONTENTS
 from intentcast.storage.tables import EVENTS
 from tests.shop import Shop
 
@@ -47,7 +46,7 @@ HARM = {
 def test_a_night_stops_at_a_lost_or_damaged_file_and_names_the_repair(shop, table, listed, harm):
     path = first_file(shop, table)
     if not listed:
-        (path.parent / CONTENTS).unlink()
+        shutil.rmtree(shop.warehouse / table / "_delta_log")
     HARM[harm](path)
 
     with pytest.raises(UserError, match=f"(?s){table}/day=2025-03-01.*backup.*sessionize --rebuild"):

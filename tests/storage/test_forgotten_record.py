@@ -1,10 +1,10 @@
 import pytest
 
 from intentcast.errors import UserError
-from intentcast.storage.lock import writing
 from intentcast.storage.manifest import MANIFEST, DayCounts, Manifest
 from intentcast.storage.runs import RunRecord
 from intentcast.storage.warehouse import Warehouse
+from intentcast.storage.writing import writing
 from tests.rows import day
 
 

@@ -1,8 +1,8 @@
 import stat
 
-from intentcast.storage.lock import writing
 from intentcast.storage.runs import RunRecord
 from intentcast.storage.warehouse import Warehouse
+from intentcast.storage.writing import writing
 
 
 def test_a_warehouse_that_was_open_is_closed_to_others_and_its_group_keeps_its_rights(tmp_path):

@@ -1,82 +1,83 @@
-import shutil
 import signal
-import subprocess
-import sys
 from itertools import count
 
 import pytest
 from pyspark.sql import functions as F
 
-from intentcast.storage.tables import EVENTS, LOGINS
-from intentcast.storage.transaction import begin_transaction, recover
+from intentcast.locations import as_path, files_below
+from intentcast.storage.tables import EVENTS, LOGINS, RUNS
 from intentcast.storage.warehouse import Warehouse
 from tests.rows import day, event, events
-from tests.shop import read_table
-from tests.storage.killing import dying_at_rename
+from tests.shop import changing, contents, read_table
+from tests.storage.writers import as_delta, as_parquet, start_writer, write
 
 DAYS = [day("03-01"), day("03-02")]
 
 
-def write(spark, transaction, visitor):
+def write_with_spark(spark, transaction, visitor):
     rows = events(spark, [event(visitor, f"03-0{n} 10:0{m}") for n in (1, 2) for m in (1, 2)]).repartition(2)
     transaction.write(EVENTS, DAYS, rows)
     transaction.write(LOGINS, DAYS[:1], rows.where(F.col("day") == DAYS[0]))
 
 
-def visitors(root):
-    return [
-        [row["visitor_id"] for row in read_table(root, name, on)]
-        for name, on in (("events", DAYS[0]), ("events", DAYS[1]), ("logins", DAYS[0]))
-    ]
-
-
-@pytest.fixture
-def warehouse(spark, tmp_path):
-    warehouse = Warehouse(tmp_path / "warehouse")
-    with begin_transaction(warehouse) as transaction:
-        write(spark, transaction, "old")
-    return warehouse
-
-
-def test_a_write_that_fails_changes_nothing(spark, warehouse):
+def test_a_write_that_fails_changes_nothing(spark, tmp_path):
     def fail_after_a_good_table(transaction):
-        write(spark, transaction, "new")
+        write_with_spark(spark, transaction, "new")
         rows = events(spark, [event("new", "03-03 10:00")]).repartition(2)
         transaction.write(EVENTS, [day("03-03")], rows.withColumn("page", F.raise_error("disk full").cast("string")))
 
-    with pytest.raises(Exception, match="disk full"), begin_transaction(warehouse) as transaction:
+    with changing(tmp_path) as transaction:
+        write_with_spark(spark, transaction, "old")
+    with pytest.raises(Exception, match="disk full"), changing(tmp_path) as transaction:
         fail_after_a_good_table(transaction)
 
-    assert visitors(warehouse.root) == [["old", "old"]] * 3
-    assert sorted(path.name for path in warehouse.root.iterdir()) == ["_state.json", "events", "logins"]
+    assert as_delta(tmp_path) == [["old", "old"]] * 3
+    assert [row["visitor_id"] for row in read_table(tmp_path, "events")] == ["old"] * 4
+    assert not (tmp_path / "_staging").exists()
+    assert not any(b"old" in content for content in contents(tmp_path / "events/_delta_log").values())
 
 
-def test_a_swap_that_fails_or_is_killed_at_any_rename_is_finished_by_the_next_run(spark, warehouse, tmp_path):
-    # A file in the place of the first table makes the commit fail just after its journal is written.
-    (warehouse.root / "events").rename(tmp_path / "aside")
-    (warehouse.root / "events").touch()
-    with pytest.raises(FileExistsError), begin_transaction(warehouse) as transaction:
-        write(spark, transaction, "new")
-    (warehouse.root / "events").unlink()
-    (tmp_path / "aside").rename(warehouse.root / "events")
-
+@pytest.mark.slow
+def test_a_writer_killed_at_any_step_shows_no_mixed_day_and_the_next_one_finishes_or_discards_its_work(root):
+    write(root, "0")
+    before, outcomes = "0", []
     for nth in count(1):
-        root = shutil.copytree(warehouse.root, tmp_path / str(nth))
-        code = f"from intentcast.storage.transaction import *; recover(Warehouse({str(root)!r}))"
-        done = subprocess.run([sys.executable, "-c", dying_at_rename("", nth) + code])
-        assert all(found in ([], ["old", "old"], ["new", "new"]) for found in visitors(root))
+        writer = start_writer(root, new := str(nth), "", nth)
+        writer.join()
+        assert all(found in ([before] * 2, [new] * 2) for found in as_delta(root))
 
-        recover(Warehouse(root))
-        assert visitors(root) == [["new", "new"]] * 3
-        if done.returncode != -signal.SIGKILL:
+        with changing(root):
+            pass
+        after = (as_path(root) / "note.txt").read_text()
+        assert as_delta(root) == as_parquet(root) == [[after] * 2] * 3
+        assert not files_below(as_path(root) / "_staging")
+        outcomes.append(after == new)
+        before = after
+        if writer.exitcode != -signal.SIGKILL:
             break
-    assert (nth, done.returncode) == (8, 0)
+
+    # There is one moment of commit: every kill before it discards the work, and every kill after it keeps it.
+    assert outcomes == sorted(outcomes)
+    assert (writer.exitcode, outcomes.count(False) > 2, outcomes.count(True) > 15) == (0, True, True)
+    assert len(Warehouse(root).lookup(RUNS).query("state == 'killed'")) > 15
 
 
-def test_rows_of_another_day_or_type_are_refused(spark, warehouse):
+def test_a_dropped_day_leaves_neither_a_file_nor_a_folder(tmp_path):
+    write(tmp_path, "ann")
+
+    with changing(tmp_path) as transaction:
+        transaction.drop(EVENTS, DAYS[:1])
+        transaction.write_empty(EVENTS, DAYS[1:])
+
+    assert sorted(path.name for path in (tmp_path / "events").iterdir()) == ["_delta_log", "day=2025-03-02"]
+    assert (Warehouse(tmp_path).days(EVENTS), Warehouse(tmp_path).days_with_rows(EVENTS)) == (DAYS[1:], [])
+    assert as_delta(tmp_path) == [[], [], ["ann", "ann"]]
+
+
+def test_rows_of_another_day_or_type_are_refused(spark, tmp_path):
     rows = events(spark, [event("ann", "03-03 10:00")])
 
-    with pytest.raises(ValueError, match="2025-03-03"), begin_transaction(warehouse) as transaction:
+    with pytest.raises(ValueError, match="2025-03-03"), changing(tmp_path) as transaction:
         transaction.write(EVENTS, DAYS, rows)
-    with pytest.raises(TypeError, match="visitor_id"), begin_transaction(warehouse) as transaction:
+    with pytest.raises(TypeError, match="visitor_id"), changing(tmp_path) as transaction:
         transaction.write(EVENTS, DAYS, rows.withColumn("visitor_id", F.lit(7)))

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from intentcast.locations import files_below, spark_uri
 from intentcast.storage.permissions import EXPORTS, restrict_permissions
 from intentcast.storage.transaction import Transaction
-from intentcast.storage.warehouse import spark_uri
 
 RECORD = "_exports.json"
 
@@ -86,6 +86,7 @@ def write_files(transaction: Transaction, rows: DataFrame, sent: list[ExportedFi
     )
     in_order = lines.repartition(*parts).distinct().sortWithinPartitions(*parts, F.desc("score"), "text")
     in_order.drop("score").write.partitionBy(*parts).text(spark_uri(folder))
+    written = sorted(files_below(folder))
     for one in sent:
         for removals, header in ((False, one.header), (True, one.removal_header)):
             if one.needed and not removals:
@@ -96,6 +97,6 @@ def write_files(transaction: Transaction, rows: DataFrame, sent: list[ExportedFi
             with path.open("wb") as file:
                 restrict_permissions(path)
                 file.write(f"{header}\n".encode())
-                for part in sorted((folder / place).glob("part-*")):
-                    with part.open("rb") as text:
+                for part in (name for name in written if name.startswith(f"{place}/part-")):
+                    with (folder / part).open("rb") as text:
                         shutil.copyfileobj(text, file)

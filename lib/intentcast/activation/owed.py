@@ -6,7 +6,6 @@ list is exported, it is deleted from here and from that file.
 
 from collections.abc import Collection
 from datetime import date
-from pathlib import Path
 
 import pyarrow as pa
 from pydantic import BaseModel
@@ -71,4 +70,4 @@ class RemovalQueue(BaseModel):
         if self.removals:
             transaction.put(RECORD, self)
         else:
-            transaction.remove(Path(RECORD))
+            transaction.remove(RECORD)

@@ -1,5 +1,6 @@
 """The commands and their options. Each calls the `Project` method of its name."""
 
+import json
 from datetime import date
 from enum import StrEnum
 from importlib.metadata import version
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic_core import to_jsonable_python
 from typer import Argument, Option
 
 from intentcast.cli.progress import TerminalProgress
@@ -164,7 +166,7 @@ def train(
 
 
 @app.command()
-def fit(folder: Annotated[Path, Argument(help="A folder of prepared examples.")]) -> None:
+def fit(folder: Annotated[str, Argument(help="A folder of prepared examples, as a path or a URI.")]) -> None:
     """Fit one model without Spark or Java. `train` calls this on the machine that [fitting] names."""
     Project.fit(folder, progress=_terminal)
 
@@ -229,6 +231,18 @@ def forget(
 ) -> None:
     """Erase a person, on all their devices, from every table and export. This cannot be undone."""
     _project(config).forget(user=user, visitor=visitor, email=email, dry_run=dry_run)
+
+
+@app.command()
+def status(
+    config: Config = SITE, as_json: Annotated[bool, Option("--json", help="Print it as JSON, for a monitor.")] = False
+) -> None:
+    """Show the last night, missing days, each model's age and alarms, and the exports. It starts no Spark."""
+    result = _project(config).status()
+    if as_json:
+        print(json.dumps(to_jsonable_python(result), indent=2))
+    else:
+        _terminal.result(result)
 
 
 @app.command()

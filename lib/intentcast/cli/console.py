@@ -14,6 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 _screen = Console(soft_wrap=True, width=None if sys.stdout.isatty() else 120)
+_standard_error = [2]
+"""The last is the descriptor by which the caller's standard error can be reached."""
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -73,6 +75,7 @@ def redirected(log: Path) -> Iterator[None]:
     sys.stdout.flush()
     sys.stderr.flush()
     kept = {stream: os.dup(stream) for stream in (1, 2)}
+    _standard_error.append(kept[2])
     with log.open("a") as file, open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace") as screen:
         for stream in kept:
             os.dup2(file.fileno(), stream)
@@ -85,6 +88,14 @@ def redirected(log: Path) -> Iterator[None]:
                 sys.stdout.flush()
                 sys.stderr.flush()
             _screen.file = None  # type: ignore[assignment]
+            _standard_error.pop()
             for stream, original in kept.items():
                 os.dup2(original, stream)
                 os.close(original)
+
+
+def exit_at_once(message: str) -> None:
+    """Print an error and exit 2 from any thread, without waiting for the others."""
+    _screen.show_cursor()
+    os.write(_standard_error[-1], f"{printable(message)}\n".encode())
+    os._exit(2)

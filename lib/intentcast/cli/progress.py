@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from intentcast.cli.console import redirected, working
+from intentcast.cli.console import exit_at_once, redirected, working
+from intentcast.errors import UserError
 from intentcast.progress import Progress
 
 
@@ -17,6 +18,9 @@ class TerminalProgress(Progress):
         from intentcast.cli.render import render
 
         render(result)
+
+    def abort(self, error: UserError) -> None:
+        exit_at_once(str(error))
 
     @contextmanager
     def library_output(self, log_file: Path) -> Iterator[None]:

@@ -7,6 +7,7 @@ from intentcast import results
 from intentcast.cli.console import say, show_table
 from intentcast.cli.render_init import render_init
 from intentcast.cli.render_monitor import render_monitor
+from intentcast.cli.render_status import render_status
 from intentcast.errors import listing
 from intentcast.evaluation import summary
 from intentcast.evaluation.slices import main_slices
@@ -24,6 +25,7 @@ def render(result: object) -> None:
 
 render.register(results.InitResult, render_init)
 render.register(results.MonitorResult, render_monitor)
+render.register(results.StatusResult, render_status)
 
 
 @render.register

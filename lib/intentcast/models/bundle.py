@@ -9,6 +9,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from intentcast.config.recipe import UserCode
+from intentcast.locations import AnyPath, make_folder, names_in
 from intentcast.models.encoding import Encoding
 from intentcast.models.inputs.raw import Examples
 from intentcast.models.onnx_network import convert, onnx_file_of
@@ -38,9 +39,9 @@ class Bundle:
             return cls.read(Path(folder))
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: AnyPath) -> Self:
         """Return the files in `folder`."""
-        return cls(tuple((path.name, path.read_bytes()) for path in sorted(folder.iterdir())))
+        return cls(tuple((name, (folder / name).read_bytes()) for name in names_in(folder)))
 
     @property
     def user_code(self) -> UserCode:
@@ -48,9 +49,9 @@ class Bundle:
         encoding = dict(self.files).get(ENCODING_FILE)
         return Encoding.model_validate_json(encoding).user_code if encoding else UserCode()
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: AnyPath) -> None:
         """Write the files to `folder`, which is created if it is missing."""
-        folder.mkdir(exist_ok=True)
+        make_folder(folder)
         for name, content in self.files:
             (folder / name).write_bytes(content)
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
+from urllib.parse import quote
 
-import fsspec
 import numpy as np
-import pyarrow.parquet as pq
 
+from intentcast.locations import AnyPath, for_each, names_in, read_footer, store_of
 from intentcast.models.blocks import Block, unpack
 from intentcast.models.encoding import Arrays
 from intentcast.models.petastorm_bridge import batch_reader
@@ -18,9 +17,12 @@ _SHUFFLED_BATCHES = 512
 class Feed:
     """Iterates over the batches in a folder, each once per pass. With a seed, each pass is shuffled differently."""
 
-    def __init__(self, folder: Path, seed: int | None = None) -> None:
-        footers = {path: pq.read_metadata(path) for path in sorted(folder.resolve().glob("*.parquet"))}
-        self._urls = [path.as_uri() for path, footer in footers.items() if footer.num_rows]
+    def __init__(self, folder: AnyPath, seed: int | None = None) -> None:
+        self._store, inner = store_of(folder)
+        names = [name for name in names_in(folder) if name.endswith(".parquet")]
+        footers = dict(zip(names, for_each(folder, lambda name: read_footer(folder / name), names), strict=True))
+        # Petastorm wants URLs, but hands only their paths to the file system.
+        self._urls = [f"file:///{quote(f'{inner}/{name}', safe='')}" for name in names if footers[name].num_rows]
         self._groups = sum(footer.num_row_groups for footer in footers.values() if footer.num_rows)
         self._batches = sum(footer.num_rows for footer in footers.values())
         self._random = None if seed is None else np.random.default_rng(seed)
@@ -42,7 +44,7 @@ class Feed:
         # to go on for ever, with one worker to keep the order, and the row groups are counted here.
         reader = batch_reader()(
             self._urls,
-            filesystem=fsspec.filesystem("file"),
+            filesystem=self._store,
             workers_count=1,
             num_epochs=None,
             results_queue_size=2,

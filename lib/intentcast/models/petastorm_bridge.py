@@ -39,7 +39,7 @@ class _Dataset:
     def __init__(self, paths: list[str], filesystem: Any, **_: object) -> None:
         self.fs = filesystem
         # Petastorm cuts the paths out of URLs and leaves their escapes in.
-        self.pieces = [_Piece(unquote(path), filesystem.open) for path in paths]
+        self.pieces = [_Piece(unquote(path.lstrip("/")), filesystem.open) for path in paths]
 
 
 @cache

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from intentcast.models.bundle import Bundle
 from intentcast.segments.sizes import Size
 
-NIGHTS = "_nights"
+NIGHTS, ALARMS = "_nights", "_alarms.json"
 _TRAINING_PROFILE = "training_profile.json"
 
 Profile = dict[str, dict[int, int]]
@@ -46,6 +46,14 @@ class Night(BaseModel):
     suppressed: list[str] = []
     sizes: dict[str, Size] = {}
     served: dict[str, ServedModel] = {}
+
+
+class Alarms(BaseModel):
+    """The reasons to retrain as of the latest night, and the visitor model that served it. Both are by outcome."""
+
+    day: date = date.min
+    versions: dict[str, int] = {}
+    reasons: dict[str, list[str]] = {}
 
 
 def night_file(day: date) -> str:

@@ -17,7 +17,7 @@ from intentcast.ingest.feed_checks import logged_days
 from intentcast.monitoring.accuracy import LiveAccuracy, count_groups, live_accuracy, matured_nights
 from intentcast.monitoring.drift import drift
 from intentcast.monitoring.findings import Findings
-from intentcast.monitoring.night import Night, ServedModel, night_file, suppression_lists
+from intentcast.monitoring.night import ALARMS, Alarms, Night, ServedModel, night_file, suppression_lists
 from intentcast.run import Run
 from intentcast.segments.arms import CONTROL, arm, split_of
 from intentcast.sessions.sessionize import days_around
@@ -32,7 +32,10 @@ def read_nights(run: Run, until: date) -> dict[date, Night]:
 def observe(
     run: Run, transaction: Transaction, store: FeatureStore, nights: dict[date, Night], each_night: bool = False
 ) -> dict[str, Findings]:
-    """Return each outcome's findings as of the last of `nights`. With `each_night`, accuracy is also by night."""
+    """Return each outcome's findings as of the last of `nights`, and store their alarms for `status`.
+
+    With `each_night`, accuracy is also by night.
+    """
     day, served = max(nights), {}
     for name in run.outcomes:
         if name not in nights[day].served:
@@ -48,13 +51,18 @@ def observe(
     lifts, accuracy = concurrently(lambda: _lifts(run, transaction, store, nights), accuracies)
     sent = run.warehouse.record(RECORD, Exports).sent
     exported = any(one.day < day and one.people and not one.needed for one in sent)
-    return {
+    found = {
         # People also enter by `since`, or by an export whose record `keep_days` has dropped.
         name: Findings(
             day, run.site.monitor, own[day], accuracy[name], drift(own), lifts[name], exported or bool(lifts[name])
         )
         for name, own in served.items()
     }
+    if day >= transaction.record(ALARMS, Alarms).day:
+        versions = {name: one.served.version for name, one in found.items()}
+        reasons = {name: one.alarms() for name, one in found.items()}
+        transaction.put(ALARMS, Alarms(day=day, versions=versions, reasons=reasons))
+    return found
 
 
 def _lifts(

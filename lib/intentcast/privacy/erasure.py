@@ -71,7 +71,7 @@ def stage_erasure(run: Run, transaction: Transaction, erasure: Erasure) -> None:
         if table.origin is not Origin.LOGS:
             transaction.write(table, by_day, run.read(table, by_day).where(~_is_theirs(table, erasure.person, eraser)))
     transaction.put(RECORD, run.warehouse.record(RECORD, Forgotten) | eraser.forgotten)
-    transaction.file(EXPECTED).touch()
+    transaction.file(EXPECTED).write_bytes(b"")
 
 
 def _days_to_search(run: Run, table: Table) -> list[date]:

@@ -2,7 +2,6 @@
 
 import logging
 from datetime import date, timedelta
-from pathlib import Path
 
 from pyspark.sql import functions as F
 
@@ -11,13 +10,14 @@ from intentcast.activation.consent import answers_to_keep
 from intentcast.activation.logged_consent import logged_answers
 from intentcast.features.attribute_versions import latest_values
 from intentcast.identity.links import people
+from intentcast.locations import names_in
 from intentcast.monitoring.night import NIGHTS
 from intentcast.purchases.tables import carry_over_orders
 from intentcast.reporting.morning import REPORTS
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
-from intentcast.storage.lock import RUN_LOGS
 from intentcast.storage.manifest import MANIFEST
+from intentcast.storage.runs import RUN_LOGS
 from intentcast.storage.tables import (
     ATTRIBUTES,
     CONSENT,
@@ -46,9 +46,9 @@ def drop_old_days(run: Run, day: date) -> None:
             if table.expires:
                 transaction.drop(table, filter(manifest.is_expired, warehouse.days(table)))
         for folder, first in ((REPORTS, "%Y-%m-%d"), (NIGHTS, "%Y-%m-%d"), (RUN_LOGS, "%Y%m%d")):
-            for path in (warehouse.root / folder).glob("20[0-9][0-9]*"):
-                if path.name < f"{manifest.kept_from:{first}}":
-                    transaction.remove(Path(folder, path.name))
+            for name in names_in(warehouse.root / folder):
+                if "2000" <= name < f"{manifest.kept_from:{first}}":
+                    transaction.remove(f"{folder}/{name}")
         _drop_exports(run, transaction, manifest.kept_from)
         if old:
             _carry_over(run, transaction, day, manifest.kept_from)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
-from pathlib import Path
 
 from intentcast.activation.files import ExportedFile
 from intentcast.features.store import FeatureStore
@@ -22,9 +21,9 @@ def stage_report(
     day: date,
     sent: Sequence[ExportedFile],
     warnings: Sequence[str],
-) -> Path:
+) -> str:
     """Write the report for `day` in `transaction`, and return its path relative to the warehouse."""
-    manifest, nights, path = run.manifest(), read_nights(run, day), Path(REPORTS, f"{day}.html")
+    manifest, nights, path = run.manifest(), read_nights(run, day), f"{REPORTS}/{day}.html"
     with run.stage(f"Writing the report for {day}"):
         feed = {n: counts for n, counts in manifest.dated(day).items() if n > day - timedelta(days=CHARTED_NIGHTS)}
         health = check_day(manifest, day, run.site.nightly, run.spec.lookback_days)

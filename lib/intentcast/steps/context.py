@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from intentcast.cluster import LazySpark, settings_restored
 from intentcast.config.site import Site
 from intentcast.errors import UserError
+from intentcast.locations import is_remote
 from intentcast.migration import migrate
 from intentcast.progress import Progress
 from intentcast.run import Run
@@ -17,9 +18,9 @@ from intentcast.sensitive import without_passwords
 from intentcast.sources.formats import event_mapping
 from intentcast.storage.catalog import register_tables
 from intentcast.storage.failures import failures_explained
-from intentcast.storage.lock import RUN_LOGS, writing
-from intentcast.storage.runs import RunRecord
+from intentcast.storage.runs import RunRecord, run_log
 from intentcast.storage.warehouse import FORMAT_VERSION, Warehouse
+from intentcast.storage.writing import writing
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -35,7 +36,7 @@ def running(
     spark: SparkSession | None = None,
     rebuilding: bool = False,
 ) -> Iterator[Run]:
-    """Lock the site's warehouse, yield the `Run` that steps take, and record it in the `runs` table however it ends.
+    """Take the warehouse's lease, yield the `Run` that steps take, and record it in the `runs` table however it ends.
 
     A warehouse of an earlier format is migrated first, unless the command is `rebuilding` it, which repairs damage too.
     """
@@ -43,11 +44,17 @@ def running(
     warehouse, progress = Warehouse(site.warehouse.path), progress or Progress()
     settings = without_passwords(site.model_dump_json(exclude={"spark": {"properties"}, "fitting": True}))
     record = RunRecord(command=command, settings=settings)
-    log_file = warehouse.root / RUN_LOGS / f"{record.run_id}.log"
-    with writing(warehouse, record), progress.library_output(log_file), settings_restored(site.spark, spark):
+    sources = (site.logs, site.orders, site.customers)
+    inputs = [source.path for source in sources if source and source.path and is_remote(source.path)]
+    with (
+        writing(warehouse, record, inputs, progress.abort),
+        run_log(warehouse, record) as log_file,
+        progress.library_output(log_file),
+        settings_restored(site.spark, spark),
+    ):
         run = Run(site, warehouse, record, progress, LazySpark(site.spark, bool(site.warehouse.catalog), spark))
         try:
-            with failures_explained(warehouse.root):
+            with failures_explained(warehouse.root, *inputs):
                 if warehouse.identity.format_version < FORMAT_VERSION and not rebuilding:
                     migrate(run)
                 yield run

@@ -5,6 +5,7 @@ from datetime import date
 
 from intentcast.evaluation.summary import with_bounds
 from intentcast.ingest.usable_days import usable_days
+from intentcast.locations import write_file
 from intentcast.registry.access import registry_of
 from intentcast.registry.store import TrackedRun
 from intentcast.research.run_study import run_study, study_recipe
@@ -13,7 +14,6 @@ from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.steps.features import features
 from intentcast.steps.sessionize import catch_up
-from intentcast.storage.transaction import write_atomically
 
 
 def study(
@@ -35,8 +35,7 @@ def study(
     result = run_study(run, name, target, recipe, logged, models, repeats, trials)
 
     html, path = result.page.html(), run.warehouse.root / "studies" / f"{run.named(name)}.html"
-    path.parent.mkdir(exist_ok=True)
-    write_atomically(path, html.encode())
+    write_file(path, html.encode())
     registry_of(run).store.log(
         TrackedRun(
             f"study {name}{run.suffix}",

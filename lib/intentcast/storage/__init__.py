@@ -1,1 +1,1 @@
-"""The warehouse: table declarations, transactions, the lock, and what is stale."""
+"""The warehouse: table declarations, Delta logs, transactions, the lease, and what is stale."""

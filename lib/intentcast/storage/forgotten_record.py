@@ -1,6 +1,7 @@
 """Detects that the record of forgotten people is missing, before their rows can be ingested again."""
 
 from intentcast.errors import UserError
+from intentcast.locations import delete_file, write_file
 from intentcast.storage.manifest import MANIFEST, Manifest
 from intentcast.storage.warehouse import Warehouse
 
@@ -18,8 +19,8 @@ def check_forgotten_are_known(warehouse: Warehouse) -> None:
     root = warehouse.root
     if (root / RECORD).exists():
         if not (root / EXPECTED).exists():
-            (root / EXPECTED).touch()
-        (root / _DELETED).unlink(missing_ok=True)
+            write_file(root / EXPECTED, b"")
+        delete_file(root / _DELETED)
     elif not (root / _DELETED).exists() and ((root / EXPECTED).exists() or _has_forgotten_rows(warehouse)):
         raise UserError(
             f"{root / RECORD} is missing, so the people who were forgotten would come back from the raw logs.\n"

@@ -1,40 +1,37 @@
-"""Detects deleted, truncated or added files, by comparing a day's folder with its recorded file sizes."""
+"""Detects deleted, truncated or added files, by comparing a day's folder with the table's Delta log."""
 
-import json
-from pathlib import Path
+from collections.abc import Iterable
+from datetime import date
+from typing import TYPE_CHECKING
 
 from intentcast.errors import UserError
+from intentcast.locations import AnyPath, files_below, for_each
 from intentcast.storage.declaration import Origin
 from intentcast.storage.tables import declaration_of
 
-CONTENTS = "_contents.json"
-"""Parquet readers skip a name that starts with an underscore."""
+if TYPE_CHECKING:
+    from intentcast.storage.delta import Snapshot
 
 
-def list_contents(folder: Path) -> None:
-    """Record the files of a day that has just been written."""
-    (folder / CONTENTS).write_text(json.dumps(_sizes(folder)), encoding="utf-8")
+def check_files(folder: AnyPath, snapshot: "Snapshot", days: Iterable[date], is_quiet: bool) -> None:
+    """Raise if a file of these days is missing or has another size.
+
+    If the warehouse `is_quiet`, so that no commit is under way, a file that the log does not list is a fault too.
+    """
+
+    def check(day: date) -> None:
+        place, listed = folder / f"day={day}", {file.name: file.size for file in snapshot.days[day]}
+        found = {name: size for name, size in files_below(place).items() if name.endswith(".parquet")}
+        for name in sorted(listed.keys() | found.keys() if is_quiet else listed):
+            if listed.get(name) != found.get(name):
+                fault = "is damaged" if name in listed else "does not belong there"
+                raise damage_error(place / name, fault if name in found else "is missing")
+        snapshot.verified.add(day)
+
+    for_each(folder, check, sorted(set(days) - snapshot.verified))
 
 
-def check_contents(folder: Path) -> bool:
-    """Raise if a day's files differ from those that were written. Return whether the folder has a list of them."""
-    found = _sizes(folder)
-    if not (folder / CONTENTS).exists():
-        if not found:
-            raise damage_error(folder, "has lost its files")
-        return False
-    try:
-        listed = json.loads((folder / CONTENTS).read_bytes())
-    except ValueError as error:
-        raise damage_error(folder / CONTENTS, "is damaged") from error
-    for name in sorted(listed.keys() | found.keys()):
-        if listed.get(name) != found.get(name):
-            fault = "is missing" if name not in found else "is damaged" if name in listed else "does not belong there"
-            raise damage_error(folder / name, fault)
-    return True
-
-
-def damage_error(path: Path, fault: str) -> UserError:
+def damage_error(path: AnyPath, fault: str) -> UserError:
     """Return the error for a damaged day folder or file, with the fix that applies to its table."""
     folder = path if path.name.startswith("day=") else path.parent
     table, day = declaration_of(folder.parent.name), folder.name.removeprefix("day=")
@@ -44,9 +41,5 @@ def damage_error(path: Path, fault: str) -> UserError:
     elif origin is Origin.NIGHT:
         repair += f", or run `intentcast nightly --day {day} --force`"
     elif origin is Origin.FEATURES:
-        repair = "Delete that day's folder, and run `intentcast features`"
+        repair = f"Delete {folder.parent}, and run `intentcast features`"
     return UserError(f"{path} {fault}.\n{repair}.")
-
-
-def _sizes(folder: Path) -> dict[str, int]:
-    return {path.name: path.stat().st_size for path in folder.glob("*.parquet")}

@@ -3,16 +3,25 @@
 import io
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import mkdtemp
 from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
+from intentcast.locations import delete_folder, in_time, make_folder, write_file
 from intentcast.storage.tables import RUNS
-from intentcast.storage.transaction import write_atomically
-from intentcast.storage.warehouse import Warehouse, day_folder
+from intentcast.storage.transaction import begin_transaction
+from intentcast.storage.warehouse import Warehouse
+
+RUNNING = "_running.json"
+"""The record of the run in progress. If that is killed, the next one saves it."""
+RUN_LOGS = "_run_logs"
 
 
 class RunRecord(BaseModel):
@@ -36,10 +45,27 @@ class RunRecord(BaseModel):
 
 
 def save_run(warehouse: Warehouse, record: RunRecord) -> None:
-    """Write `record` to the `runs` table, unless it is already there."""
-    path = warehouse.root / day_folder(RUNS, record.started_at.date()) / f"{record.run_id}.parquet"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        content = io.BytesIO()
-        pq.write_table(pa.Table.from_pylist([record.model_dump()], RUNS.columns), content)
-        write_atomically(path, content.getvalue())
+    """Add `record` to the `runs` table, which ends its run."""
+    content = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist([record.model_dump()], RUNS.columns), content)
+    with begin_transaction(warehouse) as transaction:
+        transaction.append(RUNS, record.started_at.date(), f"{record.run_id}.parquet", content.getvalue())
+        transaction.remove(RUNNING)
+
+
+@contextmanager
+def run_log(warehouse: Warehouse, record: RunRecord) -> Iterator[Path]:
+    """Yield a local file for the libraries' output. For a remote warehouse, it is uploaded when the block ends."""
+    path = warehouse.root / RUN_LOGS / f"{record.run_id}.log"
+    if isinstance(path, Path):
+        make_folder(path.parent)
+        yield path
+        return
+    local = Path(mkdtemp(prefix="intentcast-"), path.name)
+    try:
+        yield local
+    finally:
+        with suppress(Exception):
+            in_time(path, lambda: write_file(path, local.read_bytes()), seconds=10)
+    # After a failure the local copy stays, since the error names it.
+    delete_folder(local.parent)

@@ -1,53 +1,47 @@
-"""Changes several days of several tables atomically.
+"""Changes several days of several tables, and any other files, atomically.
 
-Everything is first written to a staging folder. Committing writes a journal of the renames to come and then
-makes them. A run killed before the journal has changed nothing; after it, the next run finishes the renames.
+Everything is first written to a staging folder. The transaction commits when the lease's log names its journal. A run
+killed before that has changed nothing, and after it the next run finishes the journal.
 """
 
-import json
-import os
-import shutil
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
-from pathlib import Path
+from pathlib import PurePath
 from threading import Lock
 from typing import Any
 from uuid import uuid4
 
-import pyarrow.parquet as pq
 from pydantic import BaseModel
 from pyspark.sql import DataFrame, SparkSession
 
 from intentcast.config.site import Site
+from intentcast.locations import AnyPath, delete_folder, files_below, flush, make_folder, spark_uri, write_file
 from intentcast.spark import literal_path, spark_schema
 from intentcast.storage.declaration import Dataset, Table
-from intentcast.storage.integrity import list_contents
+from intentcast.storage.journal import STAGING, Journal, finish, remove_empty_folders
+from intentcast.storage.lease import LeaseLost, read_holder
+from intentcast.storage.staged_table import StagedTable
 from intentcast.storage.state import STATE, Parameters, State, signatures, stale_days
-from intentcast.storage.warehouse import EMPTY, Record, Warehouse, day_folder, read_folders, spark_uri
-
-STAGING = "_staging"
-_JOURNAL = "journal.json"
+from intentcast.storage.warehouse import Record, Warehouse, read_record
 
 
 class Transaction:
     """Threads may share one, as long as each writes tables of its own."""
 
-    def __init__(self, warehouse: Warehouse) -> None:
-        self._root = warehouse.root
-        self._staging = warehouse.root / STAGING
-        self._new = self._staging / "new"
-        self._replaced: list[Path] = []
-        self._dropped: list[Path] = []
+    def __init__(self, warehouse: Warehouse, staging: str) -> None:
+        self._warehouse, self._staging = warehouse, staging
+        self._tables: dict[str, StagedTable] = {}
+        self._files: dict[str, str] = {}
+        self._removed: list[str] = []
         self._checkpoints: list[DataFrame] = []
         self._state = warehouse.record(STATE, State)
         self._state_before = self._state.model_copy(deep=True)
         self._state_lock = Lock()
-        self._new.mkdir(parents=True)
 
-    def scratch(self) -> Path:
+    def scratch(self) -> AnyPath:
         """Return a path for temporary files, which are deleted when the transaction ends."""
-        return self._staging / uuid4().hex
+        return self._warehouse.root / self._new_folder()
 
     def checkpoint(self, rows: DataFrame) -> DataFrame:
         """Write the rows to temporary files and return them from there, so that they are computed only once."""
@@ -55,56 +49,42 @@ class Transaction:
             return rows
         uri = spark_uri(self.scratch())
         rows.write.parquet(uri)
-        self._checkpoints.append(rows.sparkSession.read.schema(rows.schema).parquet(literal_path(uri)))
-        return self._checkpoints[-1]
+        stored = rows.sparkSession.read.schema(rows.schema).parquet(literal_path(uri))
+        self._checkpoints.append(stored)
+        return stored
 
     def write(self, table: Table, days: Iterable[date], rows: DataFrame) -> None:
         """Make `rows` the whole of these days. A day without rows gets a file of no rows."""
-        written = self.scratch()
-        _declared(table, rows).write.partitionBy("day").parquet(spark_uri(written))
-        self._stage(table, days, written, "")
+        self._stage(table, days, self._written(_declared(table, rows)))
 
     def write_parts(self, column: str, parts: Mapping[Any, tuple[Table, Iterable[date]]], rows: DataFrame) -> None:
         """`write` several tables that have the same columns in one pass. A row's value in `column` names its part."""
-        written, (first, _) = self.scratch(), next(iter(parts.values()))
-        _declared(first, rows, column).write.partitionBy("day", column).parquet(spark_uri(written))
+        first, _ = next(iter(parts.values()))
+        written = self._written(_declared(first, rows, column), column)
         for value, (table, days) in parts.items():
             self._stage(table, days, written, f"{column}={value}")
 
     def write_empty(self, table: Table, days: Iterable[date]) -> None:
         """Make these days present but empty, without Spark."""
-        self._stage(table, days, self.scratch(), "")
+        self._stage(table, days, self._new_folder())
 
     def write_unmarked(self, table: Table, days: Iterable[date], rows: DataFrame, mark: str) -> DataFrame:
         """`write` for the rows whose column `mark` is null. Return the others, checkpointed in the same pass."""
-        written, rows = self.scratch(), _declared(table, rows, mark)
-        rows.write.partitionBy("day", mark).parquet(spark_uri(written))
-        self._stage(table, days, written, f"{mark}=__HIVE_DEFAULT_PARTITION__")
-        return rows.sparkSession.read.schema(rows.schema).parquet(literal_path(spark_uri(written)))
+        rows, unmarked = _declared(table, rows, mark), f"{mark}=__HIVE_DEFAULT_PARTITION__"
+        written = self._written(rows, mark)
+        self._stage(table, days, written, unmarked)
+        stored = rows.sparkSession.read.schema(rows.schema).parquet(
+            literal_path(spark_uri(self._warehouse.root / written))
+        )
+        return stored.where(stored[mark].isNotNull())
 
-    def _stage(self, table: Table, days: Iterable[date], written: Path, below: str) -> None:
-        """Take each day's files from where Spark has written them."""
-        (self._new / table.name).mkdir(exist_ok=True)
-        changed = []
-        for day in days:
-            folder = day_folder(table, day)
-            files = written / folder.name / below
-            if not files.exists():
-                files.mkdir(parents=True)
-                pq.write_table(table.columns.empty_table(), files / EMPTY)
-            if self._has_rows(table, day) or not (files / EMPTY).exists():
-                changed.append(day)
-            list_contents(files)
-            files.rename(self._new / folder)
-            self._replaced.append(folder)
-        self.mark_changed(table, changed)
-        if stray := sorted(folder.name for folder in written.glob("day=*") if (folder / below).exists()):
-            raise ValueError(f"{table.name}: rows for {stray}, which are not among the days being written")
+    def append(self, table: Table, day: date, name: str, content: bytes) -> None:
+        """Add one Parquet file to a day, unless the day has a file of that name. Nothing goes stale."""
+        self._table(table).append(day, self._new_folder(), name, content)
 
     def drop(self, table: Table, days: Iterable[date]) -> None:
-        days = list(days)
-        self.mark_changed(table, [day for day in days if self._has_rows(table, day)])
-        self._dropped += [day_folder(table, day) for day in days]
+        """Remove these days, with their folders."""
+        self.mark_changed(table, self._table(table).drop(days))
 
     def mark_changed(self, dataset: Dataset, days: Collection[date]) -> None:
         """Make stale whatever is derived from these days. Writing or dropping a day does this by itself."""
@@ -144,52 +124,57 @@ class Transaction:
             with self._state_lock:
                 self._state.mark_built(dataset, {day: wanted[day] for day in stale})
 
-    def remove(self, name: Path) -> None:
-        """A file or folder, by its path in the warehouse."""
-        self._dropped.append(name)
+    def remove(self, name: PurePath | str) -> None:
+        """Delete a file or a folder, given by its path in the warehouse."""
+        self._removed.append(str(name))
 
-    def file(self, name: Path | str) -> Path:
-        """Where to write what is to become this file of the warehouse."""
-        if Path(name) not in self._replaced:
-            self._replaced.append(Path(name))
-        (self._new / name).parent.mkdir(parents=True, exist_ok=True)
-        return self._new / name
+    def file(self, name: PurePath | str) -> AnyPath:
+        """Return where to write what is to become this file of the warehouse."""
+        path = self._warehouse.root / self._files.setdefault(str(name), f"{self._staging}/files/{name}")
+        make_folder(path.parent)
+        return path
 
     def put(self, name: str, record: BaseModel) -> None:
-        self.file(name).write_text(record.model_dump_json(), encoding="utf-8")
+        """Write a JSON record."""
+        self.file(name).write_bytes(record.model_dump_json().encode())
 
     def record(self, name: str, kind: type[Record]) -> Record:
         """Return a JSON record as it will be once this is committed."""
-        return Warehouse(self._new if (self._new / name).exists() else self._root).record(name, kind)
+        return read_record(self._warehouse.root / self._files.get(name, name), kind)
 
     def read(self, spark: SparkSession, table: Table, days: Iterable[date]) -> DataFrame:
-        """The days as they will be once this is committed."""
-        return read_folders(spark, table, [folder for day in sorted(days) if (folder := self._folder(table, day))])
+        """Return the days as they will be once this is committed."""
+        return self._table(table).read(spark, days)
 
     def has(self, table: Table, day: date) -> bool:
         """Return whether the table will have this day once the transaction is committed."""
-        return self._folder(table, day) is not None
+        return self._table(table).has(day)
 
-    def _has_rows(self, table: Table, day: date) -> bool:
-        folder = self._folder(table, day)
-        return folder is not None and not (folder / EMPTY).exists()
-
-    def _folder(self, table: Table, day: date) -> Path | None:
-        folder = day_folder(table, day)
-        if (self._new / folder).exists():
-            return self._new / folder
-        return self._root / folder if (self._root / folder).exists() and folder not in self._dropped else None
-
-    def _write_journal(self) -> None:
+    def journal(self) -> Journal:
+        """Return what committing this transaction does."""
         if self._state != self._state_before:
             self.put(STATE, self._state)
-        journal = {
-            "dropped": [str(path) for path in self._dropped if path not in self._replaced],
-            "replaced": [str(path) for path in self._replaced],
-        }
-        for path in self._new.rglob("*"):
-            _flush(path)
-        write_atomically(self._staging / _JOURNAL, json.dumps(journal).encode())
+        root, journal = self._warehouse.root, Journal(other_files=self._files)
+        for table in self._tables.values():
+            table.add_to(journal)
+        for name in self._removed:
+            below = [f"{name}/{file}" for file in files_below(root / name)]
+            journal.deleted += [one for one in below or [name] if one not in self._files]
+        return journal
+
+    def _new_folder(self) -> str:
+        return f"{self._staging}/{uuid4().hex[:12]}"
+
+    def _table(self, table: Table) -> StagedTable:
+        return self._tables.setdefault(table.name, StagedTable(self._warehouse, table))
+
+    def _written(self, rows: DataFrame, *further_partitions: str) -> str:
+        folder = self._new_folder()
+        rows.write.partitionBy("day", *further_partitions).parquet(spark_uri(self._warehouse.root / folder))
+        return folder
+
+    def _stage(self, table: Table, days: Iterable[date], written: str, part: str = "") -> None:
+        self.mark_changed(table, self._table(table).replace(days, written, part))
 
 
 def _declared(table: Table, rows: DataFrame, *others: str) -> DataFrame:
@@ -204,42 +189,33 @@ def _declared(table: Table, rows: DataFrame, *others: str) -> DataFrame:
 @contextmanager
 def begin_transaction(warehouse: Warehouse) -> Iterator[Transaction]:
     """Commit the transaction if the block ends without an error, and discard it otherwise."""
-    transaction = Transaction(warehouse)
+    root, lease, staging = warehouse.root, warehouse.lease, f"{STAGING}/{uuid4().hex[:12]}"
+    assert lease is not None, "Only the holder of the lease may write."
+    finish(warehouse, lease)
+    transaction = Transaction(warehouse, staging)
     try:
         yield transaction
-        transaction._write_journal()
-    finally:
-        recover(warehouse)
+        journal = transaction.journal()
+    except BaseException:
+        # The next writer clears what cannot be deleted now, and the first error is the one to report.
+        with suppress(Exception):
+            _discard(root, staging)
+        raise
+    if journal != Journal():
+        for staged in (*journal.data_files.values(), *journal.other_files.values()):
+            flush(root / staged)
+        write_file(root / (name := f"{staging}/journal.json"), journal.model_dump_json().encode())
+        try:
+            lease.renew(journal=name)
+        except LeaseLost:
+            # If the commit was made after all, the new holder is finishing it.
+            if (holder := read_holder(root)[1]) and holder.journal != name:
+                _discard(root, staging)
+            raise
+        finish(warehouse, lease)
+    _discard(root, staging)
 
 
-def recover(warehouse: Warehouse) -> None:
-    """Finish the staged transaction if it was committed, and clear the staging folder. Safe to repeat."""
-    staging = warehouse.root / STAGING
-    if (staging / _JOURNAL).exists():
-        journal = json.loads((staging / _JOURNAL).read_text())
-        for name in journal["dropped"] + journal["replaced"]:
-            new, place = staging / "new" / name, warehouse.root / name
-            if (place.is_dir() and new.exists()) or (place.exists() and name in journal["dropped"]):
-                place.rename(staging / uuid4().hex)
-            if new.exists():
-                place.parent.mkdir(parents=True, exist_ok=True)
-                new.replace(place)
-        (staging / _JOURNAL).unlink()
-    if staging.exists():
-        shutil.rmtree(staging)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that it is either absent or complete."""
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_bytes(content)
-    _flush(draft)
-    draft.replace(path)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _discard(root: AnyPath, staging: str) -> None:
+    delete_folder(root / staging)
+    remove_empty_folders(root, [staging])

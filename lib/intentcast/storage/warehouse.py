@@ -1,4 +1,4 @@
-"""Reads a warehouse: Parquet at `<table>/day=YYYY-MM-DD/`, beside a few JSON records."""
+"""Reads a warehouse: Delta tables with their files at `<table>/day=YYYY-MM-DD/`, beside a few JSON records."""
 
 import operator
 import secrets
@@ -11,21 +11,22 @@ from typing import TypeVar
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
+from deltalake.exceptions import DeltaError
 from pydantic import BaseModel, Field, ValidationError
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from intentcast.errors import UserError
-from intentcast.spark import literal_path, spark_schema, union
+from intentcast.locations import AnyPath, as_path, names_in, store_of
 from intentcast.storage.declaration import Origin, Table
-from intentcast.storage.integrity import check_contents
+from intentcast.storage.delta import DELTA_LOG, Snapshot, read_snapshot
+from intentcast.storage.failures import check_store, failures_explained
+from intentcast.storage.integrity import check_files
+from intentcast.storage.lease import Lease
+from intentcast.storage.reading import read_days
 from intentcast.storage.tables import declaration_of
 
 FORMAT_VERSION = 2
 IDENTITY = "_warehouse.json"
-EMPTY = "empty.parquet"
-"""The one file of a day without rows."""
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -39,43 +40,31 @@ class Identity(BaseModel):
     """The key of the hashes that replace IP addresses in access logs and the ids of forgotten people."""
 
 
-def day_folder(table: Table, day: date) -> Path:
+def day_folder(table: Table, day: date) -> str:
     """Return the path of a day's partition, relative to the warehouse."""
-    return Path(table.name, f"day={day}")
+    return f"{table.name}/day={day}"
 
 
-def spark_uri(path: Path) -> str:
-    """Return a `file://` URI. Without the scheme, a cluster would look on its default file system."""
-    return f"file://{path}"
-
-
-def read_folders(spark: SparkSession, table: Table, folders: list[Path]) -> DataFrame:
-    """Return the table's rows in the given day folders, with their `day`."""
-    schema = spark_schema(table.columns).add("day", "date")
-    if not folders:
-        return spark.range(0).select(*(F.lit(None).cast(f.dataType).alias(f.name) for f in schema)).limit(0)
-    by_table: dict[Path, list[str]] = {}
-    for folder in folders:
-        check_contents(folder)
-        by_table.setdefault(folder.parent, []).append(literal_path(spark_uri(folder)))
-    parts = [
-        spark.read.schema(schema).option("basePath", spark_uri(base)).parquet(*paths)
-        for base, paths in by_table.items()
-    ]
-    return union(parts)
+def read_record(path: AnyPath, kind: type[Record]) -> Record:
+    """Return the JSON file parsed as `kind`, or a default instance if it has not been written."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return kind()
+    except ValidationError as error:
+        raise UserError(f"{path} is damaged. Restore it from a backup.") from error
 
 
 class Warehouse:
-    """Read access to the tables and JSON records in a warehouse folder."""
+    """Read access to a warehouse. It keeps to the version of a table that it first saw, or that it committed."""
 
     def __init__(self, location: str | Path) -> None:
-        if "://" in str(location):
-            raise UserError(
-                f"The warehouse cannot be at {location}: it needs a folder that can be renamed atomically and "
-                "a file that can be locked, or readers could see half a day.\n"
-                "Set path under [warehouse] to a local disk or a shared mount such as NFS."
-            )
-        self.root = Path(location)
+        """Raise if the location's store cannot be used."""
+        check_store(str(location))
+        self.root = as_path(location)
+        self.lease: Lease | None = None
+        """It is set while this process is the writer."""
+        self._snapshots: dict[str, Snapshot] = {}
 
     @classmethod
     def existing(cls, location: str | Path) -> "Warehouse":
@@ -85,53 +74,76 @@ class Warehouse:
             raise UserError(f"There is no warehouse at {warehouse.root} yet.\nStart with `intentcast run`.")
         return warehouse
 
+    def snapshot(self, table: Table) -> Snapshot:
+        """Return the table's files."""
+        if table.name not in self._snapshots:
+            folder = self.root / table.name
+            try:
+                with failures_explained(self.root):
+                    self._snapshots[table.name] = read_snapshot(folder)
+            except DeltaError as error:
+                raise UserError(
+                    f"{folder / DELTA_LOG} cannot be read: {' '.join(str(error).split())[:200]}\n"
+                    "Restore it from a backup. Or delete it, and it is made again from the table's files."
+                ) from error
+        return self._snapshots[table.name]
+
+    def forget_snapshots(self, names: Iterable[str]) -> None:
+        """Read these tables' logs again when they are next needed."""
+        for name in names:
+            self._snapshots.pop(name, None)
+
     def days(self, table: Table) -> list[date]:
         """Return the table's stored days in order, including empty ones."""
-        folders = (self.root / table.name).glob("day=????-??-??")
-        return sorted(date.fromisoformat(folder.name.removeprefix("day=")) for folder in folders)
+        return list(self.snapshot(table).days)
 
     def days_with_rows(self, table: Table) -> list[date]:
         """Return the table's stored days in order, excluding empty ones."""
-        return [day for day in self.days(table) if not (self.root / day_folder(table, day) / EMPTY).exists()]
+        return [day for day, files in self.snapshot(table).days.items() if any(file.rows != 0 for file in files)]
 
     def tables(self, *origins: Origin) -> list[Table]:
         """Return the stored tables, or those of these origins, including tables of outcomes no longer configured."""
-        found = (declaration_of(folder.name) for folder in sorted(self.root.glob("*/")))
+        found = (declaration_of(name) for name in names_in(self.root) if "." not in name)
         return [table for table in found if table and (table.origin in origins or not origins)]
 
-    def count_rows(self, table: Table) -> int:
-        """Return the table's size from its Parquet footers, without Spark."""
-        return sum(pq.read_metadata(path).num_rows for path in (self.root / table.name).glob("day=*/*.parquet"))
+    def count_rows(self, table: Table, days: Iterable[date] | None = None) -> int:
+        """Return the number of rows on these days, or on all, from the table's log."""
+        return sum(file.rows or 0 for day in self._stored(table, days) for file in self.snapshot(table).days[day])
+
+    def check(self, table: Table, days: Iterable[date] | None = None) -> list[date]:
+        """Return those of `days` that are stored, or all days if it is None. Raise if their files are damaged."""
+        stored = self._stored(table, days)
+        check_files(self.root / table.name, self.snapshot(table), stored, is_quiet=self.lease is not None)
+        return stored
 
     def read(self, spark: SparkSession, table: Table, days: Iterable[date] | None = None) -> DataFrame:
         """Return the table's rows for those of `days` that are stored, or for all days if `days` is None."""
-        folders = (self.root / day_folder(table, day) for day in sorted(self.days(table) if days is None else days))
-        return read_folders(spark, table, [folder for folder in folders if folder.exists()])
+        return read_days(spark, table, self.root / table.name, self.snapshot(table), self.check(table, days))
 
     def lookup(self, table: Table, days: Iterable[date] | None = None, **ids: pd.Series) -> pd.DataFrame:
-        """Return, without Spark, the rows that have any of the given values in any of the named columns."""
-        wanted = set(self.days_with_rows(table))
-        folders = [
-            self.root / day_folder(table, day) for day in (wanted if days is None else wanted.intersection(days))
-        ]
-        for folder in folders:
-            check_contents(folder)
-        files = [str(path) for folder in folders for path in folder.glob("*.parquet")]
+        """Return, without Spark, the rows that have any of the values in any of the named columns, or all rows."""
+        stored, (store, base) = self.snapshot(table).days, store_of(self.root / table.name)
+        wanted = self.check(table, set(self.days_with_rows(table)).intersection(stored if days is None else days))
         day = pa.field("day", pa.date32())
         rows = ds.dataset(
-            files, table.columns.append(day), "parquet", partitioning=ds.partitioning(pa.schema([day]), flavor="hive")
+            [f"{base}/{file.path}" for one in wanted for file in stored[one]],
+            table.columns.append(day),
+            "parquet",
+            store,
+            ds.partitioning(pa.schema([day]), flavor="hive"),
         )
         matches = (ds.field(name).isin(pa.array(values.dropna().unique(), pa.string())) for name, values in ids.items())
-        return rows.to_table(filter=reduce(operator.or_, matches)).to_pandas(types_mapper=pd.ArrowDtype)
+        found = rows.to_table(filter=reduce(operator.or_, matches) if ids else None)
+        return found.to_pandas(types_mapper=pd.ArrowDtype)
 
     def record(self, name: str, kind: type[Record]) -> Record:
         """Return the JSON record `name` parsed as `kind`, or a default instance if it has not been written."""
-        path = self.root / name
-        try:
-            return kind.model_validate_json(path.read_bytes()) if path.exists() else kind()
-        except ValidationError as error:
-            raise UserError(f"{path} is damaged. Restore it from a backup.") from error
+        return read_record(self.root / name, kind)
 
     @property
     def identity(self) -> Identity:
         return self.record(IDENTITY, Identity)
+
+    def _stored(self, table: Table, days: Iterable[date] | None) -> list[date]:
+        stored = self.snapshot(table).days
+        return list(stored) if days is None else sorted(day for day in set(days) if day in stored)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -14,6 +13,7 @@ from intentcast.evaluation.leaks import Leak, find_leaks
 from intentcast.evaluation.metrics import Slice
 from intentcast.evaluation.slices import slicing_columns
 from intentcast.evaluation.time_split import TimeSplit
+from intentcast.locations import AnyPath
 from intentcast.models.bundle import Bundle, Model
 from intentcast.models.kinds import KINDS
 from intentcast.models.user_code.feature_checks import checked_columns
@@ -40,7 +40,7 @@ class Experiment:
     page_views: Sequence[str]
     transaction: Transaction
     fit_command: Sequence[str] = ()
-    _folders: dict[str, Path] = field(default_factory=dict)
+    _folders: dict[str, AnyPath] = field(default_factory=dict)
 
     @cached_property
     def training(self) -> Pool:

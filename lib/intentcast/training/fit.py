@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from intentcast.locations import AnyPath
 from intentcast.models.calibration import Calibration
 from intentcast.models.feed import Feed
 from intentcast.models.kinds import ESTIMATOR, KINDS, TREES
@@ -19,7 +19,7 @@ from intentcast.training.platt import LogitHistogram, calibrate
 from intentcast.training.prepared import TRAIN, VALIDATION, Prepared
 
 
-def fit(folder: Path, progress: Callable[[str], None] = lambda detail: None, devices: Sequence[str] = ()) -> Fitted:
+def fit(folder: AnyPath, progress: Callable[[str], None] = lambda detail: None, devices: Sequence[str] = ()) -> Fitted:
     """Return the calibrated model for a prepared `folder`. Networks are fitted on `devices`, or else on all GPUs."""
     prepared, began = Prepared.load(folder), time.monotonic()
     recipe, shares = prepared.recipe, KINDS[prepared.recipe.model].members

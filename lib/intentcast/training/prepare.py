@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +10,12 @@ from pyspark.sql import functions as F
 
 from intentcast.config.recipe import Recipe
 from intentcast.errors import TooLittleData
+from intentcast.locations import AnyPath, spark_uri
 from intentcast.models.blocks import BLOCK, pack
 from intentcast.models.encoding import batches_by_length, encode
 from intentcast.models.kinds import KINDS
 from intentcast.schemas import FEATURES
 from intentcast.spark import hash_share, spark_schema
-from intentcast.storage.warehouse import spark_uri
 from intentcast.training.learn_encoding import learn_encoding
 from intentcast.training.prepared import NON_INPUTS, Prepared
 
@@ -83,7 +82,7 @@ def sample_on_driver(examples: DataFrame, buying: int, others: int) -> pa.Table:
 
 
 def prepare(
-    pool: Pool, recipe: Recipe, page_views: Sequence[str], folder: Path, hidden: Collection[str] = ()
+    pool: Pool, recipe: Recipe, page_views: Sequence[str], folder: AnyPath, hidden: Collection[str] = ()
 ) -> Prepared:
     """Write the training and validation blocks of `pool` to `folder`, and return their description.
 

@@ -1,11 +1,11 @@
 """The folder that `prepare` writes and `fit` reads. It is all that passes between them."""
 
-from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 
 from intentcast.config.recipe import Recipe
+from intentcast.locations import AnyPath
 from intentcast.models.encoding import Encoding
 
 TRAIN, VALIDATION = "part=train", "part=validation"
@@ -21,12 +21,12 @@ class Prepared(BaseModel, ser_json_inf_nan="constants"):
     """The effect of sampling: `odds of buying in the blocks / true odds`."""
     mean_steps: float
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: AnyPath) -> None:
         """Write this description to `folder`, beside the blocks."""
         (folder / "prepared.json").write_text(self.model_dump_json(), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: AnyPath) -> Self:
         """Return the description in `folder`. Its recipe has the user's code attached."""
         prepared = cls.model_validate_json((folder / "prepared.json").read_bytes())
         return prepared.model_copy(update={"recipe": prepared.recipe.with_code(prepared.encoding.user_code)})

@@ -7,11 +7,10 @@ from intentcast.evaluation.time_split import time_split_of
 from intentcast.research.studies.context import StudyContext
 from intentcast.research.studies.order import order
 from intentcast.schemas import Target
-from intentcast.storage.transaction import begin_transaction
-from intentcast.storage.warehouse import Warehouse
 from intentcast.training.experiment import Experiment
 from tests.features.cutting import MARCH, SPEC
 from tests.made_up import examples_where_order_matters
+from tests.shop import changing
 
 
 @pytest.mark.slow
@@ -23,7 +22,7 @@ def test_where_only_the_order_tells_shuffling_loses_it_all(spark, tmp_path):
     )
     split = time_split_of(Target.SESSION, MARCH[:20], SPEC, Gate(session_test_days=6))
 
-    with begin_transaction(Warehouse(tmp_path)) as transaction:
+    with changing(tmp_path) as transaction:
         experiment = Experiment(split, examples, lambda: examples.where(split.is_test), ["view"], transaction)
         result = order(StudyContext(experiment, Recipe(epochs=4, learning_rate=0.02, units=8), [], 1, 1, print))
 

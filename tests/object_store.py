@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import time
 from contextlib import contextmanager
 from uuid import uuid4
 
@@ -91,6 +90,6 @@ def object_store(folder):
         command += [f"-{name}.port={port}", f"-{name}.port.grpc={free_port()}"]
     store = ObjectStore(ports["s3"])
     with serving(command, folder / "weed.log", "Start Seaweed S3 API Server", os.environ) as store.process:
-        time.sleep(0.5)
-        store.files.pipe_file(f"{store.new_bucket()}/first", b"It answers once it has a volume.")
+        # Its first conditional put waits for its lock service, which takes up to 15 seconds to start.
+        store.files.pipe_file(f"{store.new_bucket()}/first", b"", mode="create")
         yield store

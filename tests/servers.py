@@ -6,7 +6,7 @@ import subprocess
 import sysconfig
 import time
 import venv
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -58,3 +58,29 @@ def serving(command, log, ready, env):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
         server.wait()
+
+
+@contextmanager
+def standalone_cluster(folder, env, hidden=None):
+    """Yield the URL of a master with two workers. To them the folder `hidden` is empty, as on another machine."""
+    launcher, port, listening = SPARK_HOME / "bin/spark-class", free_port(), ["--host", "127.0.0.1", "--webui-port", 0]
+    url, hiding = f"spark://127.0.0.1:{port}", []
+    if hidden:
+        hiding = [
+            "unshare",
+            "--map-root-user",
+            "--mount",
+            "sh",
+            "-c",
+            'mount -t tmpfs -o ro none "$0" && exec "$@"',
+            hidden,
+        ]
+    with ExitStack() as servers:
+        master = [launcher, "org.apache.spark.deploy.master.Master", *listening, "--port", port]
+        no_rest = {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
+        servers.enter_context(serving(master, folder / "master.log", "ALIVE", env | no_rest))
+        for name in ("one", "other"):
+            worker = [*hiding, launcher, "org.apache.spark.deploy.worker.Worker", *listening]
+            worker += ["-c", 1, "-m", "2g", "-d", folder / name, url]
+            servers.enter_context(serving(worker, folder / f"{name}.log", "Successfully registered", env))
+        yield url

@@ -4,14 +4,13 @@ import json
 import subprocess
 import sys
 import tomllib
-from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import tomli_w
 
-from tests.servers import SPARK_HOME, environment, free_port, python_without_the_product, serving
+from tests.servers import SPARK_HOME, environment, free_port, python_without_the_product, serving, standalone_cluster
 from tests.shop import QUICK_SPARK, intentcast, last_day, read_table, traces
 
 JOBS = Path(__file__).parents[1] / "jobs"
@@ -30,30 +29,10 @@ def deliver_the_last_day_again(demo):
 
 @pytest.mark.slow
 def test_two_workers_without_the_code_or_the_registry_give_the_night_that_one_machine_gives(trained_copy, tmp_path):
-    before, python, port = segments(trained_copy), python_without_the_product(tmp_path / "python"), free_port()
-    env, master, launcher = environment(python), f"spark://127.0.0.1:{port}", SPARK_HOME / "bin/spark-class"
+    before, env = segments(trained_copy), environment(python_without_the_product(tmp_path / "python"))
     deliver_the_last_day_again(trained_copy)
     (tmp_path / "events").mkdir()
-    with ExitStack() as servers:
-        listening = ["--host", "127.0.0.1", "--webui-port", 0]
-        command = [launcher, "org.apache.spark.deploy.master.Master", *listening, "--port", port]
-        no_rest = {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
-        servers.enter_context(serving(command, tmp_path / "master.log", "ALIVE", env | no_rest))
-        for name in ("one", "other"):
-            command = [
-                launcher,
-                "org.apache.spark.deploy.worker.Worker",
-                *listening,
-                "-c",
-                1,
-                "-m",
-                "2g",
-                "-d",
-                tmp_path / name,
-                master,
-            ]
-            servers.enter_context(serving(command, tmp_path / f"{name}.log", "Successfully registered", env))
-
+    with standalone_cluster(tmp_path, env) as master:
         properties = [
             f"spark.eventLog.dir={tmp_path / 'events'}",
             "spark.eventLog.enabled=true",

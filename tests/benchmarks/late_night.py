@@ -48,7 +48,7 @@ def ready_for(work, year, day):
     if not (folder / "ready").exists():
         sites.site(folder, year, logs={"path": "logs", "format": "ga4"})
         # The champions are those of the usual shop, whose days lie before this year.
-        ours = shutil.ignore_patterns("*_examples*", "day=*", "_manifest.json", "_nights", "reports")
+        ours = shutil.ignore_patterns("*_examples*", "day=*", "_delta_log", "_manifest.json", "_nights", "reports")
         shutil.copytree(sites.trained(work) / "warehouse", folder / "warehouse", ignore=ours)
         sites.deliver(year / "logs", folder, before)
         with running(load_site(folder / "site.toml"), "benchmark") as run:

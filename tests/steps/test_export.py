@@ -1,4 +1,5 @@
 import csv
+import io
 from hashlib import sha256
 
 import pyarrow as pa
@@ -10,7 +11,8 @@ from intentcast.steps.export import export
 from intentcast.steps.first_run import first_run
 from intentcast.steps.forget import forget
 from intentcast.storage.tables import SEGMENTS
-from tests.shop import traces
+from tests.rows import day
+from tests.shop import changing, traces
 
 
 def sha(text):
@@ -146,8 +148,10 @@ def publish(shop, on, *members):
     """A night's `segments`, from each member's visitor id, person id and probability."""
     names, rest = ("visitor_id", "person_id", "probability"), {"segment": "all", "arm": "target", "model": "lstm"}
     rows = [dict(zip(names, member, strict=True)) | rest for member in members]
-    (folder := shop.warehouse / f"segments/day=2025-{on}").mkdir(parents=True)
-    pq.write_table(pa.Table.from_pylist(rows, SEGMENTS.columns), folder / "part.parquet")
+    content = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows, SEGMENTS.columns), content)
+    with changing(shop.warehouse) as transaction:
+        transaction.append(SEGMENTS, day(on), "part.parquet", content.getvalue())
 
 
 def test_a_no_holds_however_old_and_the_forgotten_are_in_one_removal_file(shop, capsys):

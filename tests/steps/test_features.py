@@ -31,7 +31,7 @@ def test_a_late_purchase_relabels_the_days_before_it_and_no_others(shop):
     labels = [row[1:] for row in shop.table("visitor_examples", "person_id", "day", "label") if row[0] == "ann"]
     after = contents(shop.warehouse / "visitor_examples")
     assert labels == [("2025-03-01", False), ("2025-03-02", False), ("2025-03-03", True)]
-    assert {name.split("/")[0] for name in after if name not in before} == {"day=2025-03-03"}
+    assert {name.split("/")[0] for name in after if name not in before} == {"day=2025-03-03", "_delta_log"}
 
 
 def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_all(shop):

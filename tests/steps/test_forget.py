@@ -1,3 +1,4 @@
+import shutil
 from hashlib import sha256
 
 import pyarrow as pa
@@ -108,13 +109,13 @@ def test_a_guests_order_leads_both_ways_and_an_id_that_was_stored_as_a_float_is_
     shop.set(logs={"columns": {name: name for name in lines[0].split(",")}}, orders={"path": "orders.csv"})
     shop.sessionize()
     for name in ("events", "logins"):
+        shutil.rmtree(shop.warehouse / name / "_delta_log")
         for path in (shop.warehouse / name).rglob("*.parquet"):
             table = pq.ParquetFile(path).read()
             users = [{"4711": "4711.0"}.get(user, user) for user in table["user_id"].to_pylist()]
             place = table.schema.get_field_index("user_id")
             pq.write_table(table.set_column(place, "user_id", pa.array(users, pa.string())), path)
-            for record in (f".{path.name}.crc", "_contents.json"):
-                path.with_name(record).unlink(missing_ok=True)
+            path.with_name(f".{path.name}.crc").unlink(missing_ok=True)
 
     assert forgotten(shop, visitors=["guest-1"], users=["buyer-2", "4711"]) == {"events": 7}
 

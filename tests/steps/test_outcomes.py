@@ -41,7 +41,7 @@ def test_each_outcome_has_its_own_labels_models_and_segments_and_a_preview_agree
         n: sum(row[0] == n for row in members) for n in sizes
     }
     assert overlaps["sell", "quote_recent_buyers"] == 1
-    assert {name.split("/")[0] for name, _ in contents(shop.warehouse).items() - before.items()} == {"runs"}
+    assert {name.split("/")[0] for name, _ in contents(shop.warehouse).items() - before.items()} == {"runs", "_lease"}
 
     shop.set(outcomes={"quote": {"events": ["qoute"]}})
     with pytest.raises(UserError, match=r"(?s)qoute.*quote \(2\).*\[outcomes.quote\]"), shop.run() as run:

@@ -56,15 +56,6 @@ def test_a_cluster_on_an_object_store_gives_the_rows_that_one_machine_gives_on_a
     here, driver, events = tmp_path / "here", tmp_path / "driver", tmp_path / "driver/events"
     write_small_shop(spark, here)
     events.mkdir(parents=True)
-    monkeypatch.chdir(here)
-    exec(FIRST_DAYS)
-    listed = pd.read_csv(here / "warehouse/exports/2025-03-15/csv/recent_buyers.csv", dtype=str).dropna(
-        subset="user_id"
-    )
-    user, device = listed.iloc[0][["user_id", "visitor_id"]]
-    Project().forget(user=user)
-    Project().export()
-
     logs, warehouse, port = s3.new_bucket(), f"{bucket}/a shop", free_port()
     s3.upload(here / "logs", f"{logs}/ga4")
     s3.files.put_file(here / "customers.csv", f"{logs}/customers.csv")
@@ -98,11 +89,17 @@ def test_a_cluster_on_an_object_store_gives_the_rows_that_one_machine_gives_on_a
         code = shutil.copy(package_zip(), driver / "intentcast.zip")
 
         submit(driver / "first_days.py")
-        assert traces(s3.download(warehouse, tmp_path / "before"), device)
+        listed = pd.read_csv(s3.files.open(f"{warehouse}/exports/2025-03-16/csv/recent_buyers.csv"), dtype=str)
+        user, device = listed[["user_id", "visitor_id"]].dropna().iloc[0]
         submit(JOBS / "forget_job.py", "--user", user)
-        assert traces(s3.download(warehouse, tmp_path / "forgotten"), device) in ([], ["_removals.json"])
+        assert traces(s3.download(warehouse, tmp_path / "forgotten"), device) == ["_removals.json"]
         submit(JOBS / "export_job.py")
         status = json.loads(intentcast("status", "--json", cwd=driver).stdout)
+
+        monkeypatch.chdir(here)
+        exec(FIRST_DAYS)
+        Project().forget(user=user)
+        Project().export()
         visit = pd.DataFrame({"visitor_id": ["new"], "time": ["2025-03-16 10:00"], "event": ["page_view"]})
         scores = [Project(folder / "site.toml").score_events(visit, date(2025, 3, 16)) for folder in (here, driver)]
 

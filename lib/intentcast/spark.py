@@ -23,9 +23,9 @@ def conformed(columns: pa.Schema, given: Mapping[str, Column]) -> list[Column]:
     return [given.get(f.name, F.lit(None)).cast(f.dataType).alias(f.name) for f in spark_schema(columns)]
 
 
-def union(frames: list[DataFrame]) -> DataFrame:
-    """Return the union of `frames`, matching columns by name."""
-    return reduce(DataFrame.unionByName, frames)
+def union(frames: list[DataFrame], fill_missing: bool = False) -> DataFrame:
+    """Return the union of `frames`, matching columns by name. With `fill_missing`, a column that one lacks is null."""
+    return reduce(lambda rows, more: rows.unionByName(more, allowMissingColumns=fill_missing), frames)
 
 
 def literal_path(uri: str) -> str:

@@ -86,7 +86,9 @@ def test_a_days_sessions_depend_only_on_the_days_said_to_be_needed(spark, seed):
     assert of_the_day([row for row in rows if row["day"] in needed]) == of_the_day(rows) != []
 
     # The features number each event, where the table adds them up by stretch first. Both must find the same sessions.
-    numbered = number_sessions(events(spark, rows), GAP, "UTC").groupBy("visitor_id", "given_session", "visit")
+    numbered = number_sessions(events(spark, rows), GAP, "UTC", ends="time").groupBy(
+        "visitor_id", "given_session", "visit"
+    )
     by_event = numbered.agg(F.min("time").alias("first"), F.count("*").alias("size"))
     assert rows_of(sessions(spark, rows), "visitor_id", "started_at", "event_count") == rows_of(
         by_event, "visitor_id", "first", "size"

@@ -7,7 +7,7 @@ every history that it belongs to in the period, and each cut is kept only by the
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import partial, reduce
+from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -20,7 +20,7 @@ from intentcast.features.kernel.rows import CONTEXT, ROW, Kind
 from intentcast.features.kernel.sampling import DRAWS
 from intentcast.features.kernel.stream import Work, run_kernel
 from intentcast.sources.owner import event_owner, user_owner
-from intentcast.spark import spark_schema
+from intentcast.spark import spark_schema, union
 
 _KEYS = ("bucket", "history")
 
@@ -48,7 +48,7 @@ def through_kernel(
     """Return what `work` gives for all histories, with the columns of `output`. Spark chooses `tasks` by default."""
     rows = _in_histories(given)
     if given.people is not None:
-        rows = _stacked([rows, *_identity_rows(given, _links(given), spec)])
+        rows = union([rows, *_identity_rows(given, _links(given), spec)], fill_missing=True)
     rows = rows.select(*(F.col(name) if name in rows.columns else F.lit(None).alias(name) for name in ROW.names))
     rows = rows.to(spark_schema(ROW))
     # Spark sorts fastest by a single number. The second, independent hash tells apart any histories that share it.
@@ -78,7 +78,7 @@ def _owned_rows(given: KernelInput) -> DataFrame:
         parts.append(_rows(given.sessions, Kind.SESSION, "started_at", "day", columns))
     if given.purchases is not None:
         parts.append(_rows(given.purchases, Kind.OUTCOME, "bought_at", "bought_on", {"owner": F.col("owner")}))
-    return _stacked(parts)
+    return union(parts, fill_missing=True)
 
 
 def _in_histories(given: KernelInput) -> DataFrame:
@@ -160,7 +160,3 @@ def _aliased(columns: Mapping[str, Column]) -> list[Column]:
 
 def _struct(columns: Mapping[str, Column]) -> Column:
     return F.struct(*_aliased(columns))
-
-
-def _stacked(parts: list[DataFrame]) -> DataFrame:
-    return reduce(lambda rows, more: rows.unionByName(more, allowMissingColumns=True), parts)

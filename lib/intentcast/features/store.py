@@ -80,7 +80,9 @@ class FeatureStore:
 
     def labelled(self, samples: Mapping[Target, CutSample], logged: Collection[date]) -> DataFrame:
         """Return the columns of `LABELLED` for the days of each target's sample, from one pass over the events."""
-        visitor_days, session_days = (samples[target].shares if target in samples else () for target in Target)
+        visitor_days, session_days = (
+            samples[target].shares if target in samples else () for target in (Target.VISITOR, Target.SESSION)
+        )
         share = max(share for sample in samples.values() for share in sample.shares.values())
         given = replace(self.kernel_input(visitor_days, session_days), share=share)
         # The purchases of a sampled session's own days are there only to keep its buyer in the sample.

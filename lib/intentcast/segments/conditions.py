@@ -14,7 +14,7 @@ from intentcast.scoring.ranks import with_percentile
 from intentcast.sources.event_types import in_categories
 from intentcast.sources.owner import event_owner
 from intentcast.sources.pages import is_among_pages
-from intentcast.spark import value_in
+from intentcast.spark import union, value_in
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def with_conditions(known: SegmentInputs, segments: Mapping[str, Segment], overa
         # Caps apply to both arms. Otherwise control would stay in segments that target has left, and bias the lift.
         owner = F.coalesce("visitor_id", "person_id").alias("owner")
         signals.append(known.listed.select(owner, F.struct("segment", "day").alias("listed")))
-    rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), signals)
+    rows = union(signals, fill_missing=True)
     latest = [F.max(name).alias(name) for name in rows.columns if name not in ("owner", "listed")]
     nights = [F.collect_set("listed").alias("listed")] if "listed" in rows.columns else []
     owners = known.people.select("person_id", F.explode("owners").alias("owner"))

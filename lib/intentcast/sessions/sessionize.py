@@ -24,7 +24,7 @@ def days_needed(session_days: Iterable[date]) -> set[date]:
     return days_around(session_days, SESSION_DAYS_BEFORE, SESSION_DAYS_AFTER)
 
 
-def number_sessions(events: DataFrame, gap: timedelta, zone: str, ends: str = "time") -> DataFrame:
+def number_sessions(events: DataFrame, gap: timedelta, zone: str, ends: str) -> DataFrame:
     """Add `visit`, the session number in `SESSION_KEY`. The column `ends` holds the time at which a row ends."""
     in_order = Window.partitionBy("visitor_id", "given_session").orderBy("time")
     before = in_order.rowsBetween(Window.unboundedPreceding, -1)

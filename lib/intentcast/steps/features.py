@@ -15,6 +15,11 @@ from intentcast.storage.tables import EXAMPLES
 def features(run: Run, targets: Iterable[Target] = Target) -> FeaturesResult:
     """Build the days of the run's outcome's examples that are missing or stale."""
     catch_up(run)
+    return build_examples(run, targets)
+
+
+def build_examples(run: Run, targets: Iterable[Target]) -> FeaturesResult:
+    """Do the work of `features` for a caller that has already called `catch_up`."""
     logged = usable_days(run)
     ingest_attributes(run, run.manifest().dated(logged[-1]))
     with run.transaction() as transaction:

@@ -12,7 +12,7 @@ from intentcast.research.run_study import run_study, study_recipe
 from intentcast.results import StudyResult
 from intentcast.run import Run
 from intentcast.schemas import Target
-from intentcast.steps.features import features
+from intentcast.steps.features import build_examples
 from intentcast.steps.sessionize import catch_up
 
 
@@ -31,7 +31,7 @@ def study(
     catch_up(run)
     logged, cut = usable_days(run, until), recipe.cut
     if name != "explore" and cut != "whole_session":
-        features(run, [target])
+        build_examples(run, [target])
     result = run_study(run, name, target, recipe, logged, models, repeats, trials)
 
     html, path = result.page.html(), run.warehouse.root / "studies" / f"{run.named(name)}.html"

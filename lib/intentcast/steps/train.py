@@ -19,7 +19,7 @@ from intentcast.reporting.model_card import description, logged_run
 from intentcast.results import TrainedModel
 from intentcast.run import Run
 from intentcast.schemas import Target
-from intentcast.steps.features import features
+from intentcast.steps.features import build_examples
 from intentcast.steps.sessionize import catch_up
 from intentcast.training.baseline import fit_baseline
 from intentcast.training.challenge import challenge
@@ -58,7 +58,7 @@ def train(
     # A registry that cannot be used should stop the command before the long stages.
     for target in targets:
         own_champion(registry_of(run), target)
-    features(run, targets)
+    build_examples(run, targets)
     counts = run.manifest().days
     if cartless := days_without_carts({day: counts[day] for day in logged}):
         run.warn(f"These days have almost no cart events, so the tag may have been off: {listing(cartless, 6)}.")

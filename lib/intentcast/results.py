@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from intentcast.config.site import Site
     from intentcast.evaluation.metrics import Estimate, Slice
     from intentcast.ingest.discovery.survey import Readiness, Survey
+    from intentcast.locations import AnyPath
     from intentcast.monitoring.findings import Findings
-    from intentcast.registry.registry import Decision, Version
+    from intentcast.registry.history import Decision
+    from intentcast.registry.registry import Version
     from intentcast.reporting.page import Page, TextTable
     from intentcast.schemas import Target
     from intentcast.segments.sizes import Size
@@ -143,7 +145,7 @@ class ModelReview:
     comparison: TextTable | None = None
     """The version's test metrics beside the champion's and the rule's. The rule itself has none, and no card."""
     provenance: str = ""
-    card: Path | None = None
+    card: AnyPath | None = None
 
 
 @dataclass(frozen=True)

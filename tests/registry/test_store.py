@@ -7,28 +7,29 @@ import sqlite3
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from datetime import UTC, date, datetime
+from datetime import date
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Barrier, Thread
+from threading import Thread
 
 import pytest
 from alembic import command
+from mlflow import MlflowClient
 from mlflow.store.artifact.http_artifact_repo import HttpArtifactRepository
 from mlflow.store.db.utils import _get_alembic_config
 from sqlalchemy import Engine, event
 
 from intentcast.cli.render import render
 from intentcast.config.load import load_site
-from intentcast.config.site import Tracking
+from intentcast.config.tracking import Tracking
 from intentcast.errors import UserError
 from intentcast.models.bundle import Bundle, open_bundle
 from intentcast.models.rule import Rule
+from intentcast.packaging import package_folder
 from intentcast.registry.access import open_registry, registry_of
 from intentcast.registry.champions import register_rule, serving
 from intentcast.registry.local_store import local_uri
-from intentcast.registry.registry import CARD, COMPARISON, Decision, Registry
+from intentcast.registry.registry import CARD, COMPARISON, Registry
 from intentcast.registry.store import Store, TrackedRun
 from intentcast.schemas import Target
 from intentcast.steps.review import promote, review, rollback
@@ -232,20 +233,53 @@ def test_a_newer_or_a_damaged_database_is_named(site, folder):
         open_registry(site)
 
 
-def test_promotions_at_once_all_keep_their_record_after_the_older_ones_and_the_last_stands(site):
-    registry, together = open_registry(site), Barrier(4)
-    older = Decision(action="promoted", before=2, after=1, by="earlier", at=datetime.now(UTC), why="Numbered only")
-    registry.store.client.set_registered_model_tag(NAME, "history.00003", older.model_dump_json())
-    versions = registry.versions(VISITOR)
+def test_a_server_that_denies_access_to_a_model_that_is_not_there_yet_has_no_champion(tmp_path):
+    class GrantingNothing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if "/search" in self.path else 403)
+            self.end_headers()
 
-    def decide(n):
-        together.wait()
-        registry.promote(versions[n % 2], f"reviewer {n}", "At once")
+    with answering(GrantingNothing) as uri:
+        assert Registry(Store(Tracking(uri=uri), tmp_path), "id").champion(VISITOR) is None
 
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(decide, range(4)))
 
-    history = registry.history(VISITOR)
-    assert [one.by for one in history[:3]] == ["intentcast", "test", "earlier"]
-    assert sorted(one.by for one in history[3:]) == [f"reviewer {n}" for n in range(4)]
-    assert registry.champion(VISITOR).number == history[-1].after
+@pytest.mark.slow
+def test_models_may_be_registered_apart_from_the_runs(folder, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/runs.db")
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", f"sqlite:///{folder}/models.db")
+    with opened(folder) as run:
+        registry, version = registry_of(run), register_rule(run, VISITOR, Rule(), None)
+
+    runs, models = (MlflowClient(*[f"sqlite:///{folder}/{name}.db"] * 2) for name in ("runs", "models"))
+    assert (runs.search_registered_models(), [one.name for one in models.search_registered_models()]) == ([], [NAME])
+    assert open_bundle(registry.bundle(version)) == Rule()
+    assert [one.after for one in registry.history(VISITOR)] == [1]
+
+
+@pytest.mark.slow
+def test_a_version_that_is_registered_from_a_zip_carries_the_package(folder, tmp_path):
+    package = package_folder()
+    zipped = shutil.make_archive(str(tmp_path / "intentcast"), "zip", package.parent, package.name)
+    code = """
+import intentcast
+from intentcast.config.load import load_site
+from intentcast.models.bundle import Bundle
+from intentcast.models.rule import Rule
+from intentcast.packaging import package_folder
+from intentcast.registry.access import open_registry
+from intentcast.registry.store import TrackedRun
+
+assert ".zip" in intentcast.__file__
+print(open_registry(load_site("site.toml")).register("visitor", Bundle.of(Rule()), TrackedRun("rule"), str).run_id)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": zipped},
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stderr
+    copy = folder / "warehouse/models" / done.stdout.strip() / "artifacts/model/code/intentcast"
+    assert (copy / "tracking/pyfunc.py").read_text() == (package / "tracking/pyfunc.py").read_text()

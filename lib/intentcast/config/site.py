@@ -10,6 +10,7 @@ from intentcast.config.recipe import Recipe
 from intentcast.config.section import Location, Section
 from intentcast.config.segments import Segment, Segments, check_name, check_segments
 from intentcast.config.sources import Customers, Logs
+from intentcast.config.tracking import Tracking
 from intentcast.errors import listing
 
 
@@ -18,7 +19,7 @@ class WarehouseSettings(Section):
 
     path: Location
     keep_days: int | None = Field(default=None, le=36_500)
-    catalog: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9_]{0,99}$")
+    catalog: str | None = Field(default=None, pattern=r"^([a-z][a-z0-9_-]{0,99}\.)?[a-z][a-z0-9_]{0,99}$")
 
 
 class Events(Section):
@@ -112,13 +113,6 @@ class Nightly(Section):
     max_unreadable_percent: float = Field(default=5, ge=0, le=100)
     min_size_percent: float = Field(default=100 / 3, ge=0, le=100)
     expected_purchases: int = Field(default=10, ge=1)
-
-
-class Tracking(Section):
-    """The `[tracking]` table: the MLflow URI, and the name of the site's experiment and models."""
-
-    uri: str | None = None
-    name: str = Field(default="intentcast", pattern=r"^[A-Za-z0-9_-]{1,100}$")
 
 
 class SparkSettings(Section):

@@ -1,21 +1,25 @@
 """A site's models in the MLflow registry: one registered model for each target, with `@champion` serving."""
 
-import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from pydantic import BaseModel
+from mlflow.entities.model_registry.model_version_search import ModelVersionSearch
+from mlflow.exceptions import MlflowException
 
+from intentcast.config.tracking import is_unity_catalog, model_name
 from intentcast.errors import UserError
 from intentcast.models.bundle import Bundle, with_onnx
-from intentcast.registry.pyfunc import BUNDLE_FOLDER
-from intentcast.registry.store import Store, TrackedRun
+from intentcast.registry.history import Decision, History
+from intentcast.registry.pyfunc import BUNDLE_FOLDER, MODEL_FILE, saved_tags
+from intentcast.registry.store import Store, TrackedRun, all_pages, upsert
+from intentcast.registry.tags import LONGEST_UNITY_CATALOG_TAG, LONGEST_VERSION_TAG, WholeTags, shortened
 from intentcast.schemas import Target
 
 CHAMPION = "champion"
@@ -24,8 +28,6 @@ PASSED, REFUSED, LEAKS, EXEMPT = "passed", "refused", "leaks", "exempt"
 
 CARD, COMPARISON = "model_card.html", "comparison.json"
 """The names of files in the MLflow run of every version except the rule's."""
-
-_HISTORY = "history."
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Version:
     @property
     def is_foreign(self) -> bool:
         """Whether something other than Intentcast registered it."""
-        return not {"model", "gate", "question"} <= self.tags.keys()
+        return not {"model", "gate", "question"} <= set(self.tags)
 
     @property
     def model(self) -> str:
@@ -75,22 +77,12 @@ class Version:
         return date.fromisoformat(self.tags["last_day"]) if "last_day" in self.tags else date.min
 
 
-class Decision(BaseModel):
-    """One move of `@champion`. MLflow keeps no history of aliases, so these are tags on the registered model."""
-
-    action: Literal["promoted", "rolled_back"]
-    before: int | None
-    after: int
-    by: str
-    at: datetime
-    why: str
-
-
 class Registry:
     """One outcome's registered models: their versions, champions and promotion history."""
 
     def __init__(self, store: Store, warehouse_id: str, outcome: str = "") -> None:
         self.store, self._client, self._warehouse_id, self._outcome = store, store.client, warehouse_id, outcome
+        self._longest_tag = LONGEST_UNITY_CATALOG_TAG if is_unity_catalog(store.settings) else LONGEST_VERSION_TAG
 
     @property
     def option(self) -> str:
@@ -99,13 +91,18 @@ class Registry:
 
     def name(self, target: Target) -> str:
         """Return the name of the target's registered model in MLflow."""
-        return "-".join(filter(None, (self.store.name, self._outcome, target)))
+        return model_name(self.store.settings, self._outcome, target)
 
     def _registered(self, target: Target) -> RegisteredModel | None:
         with self.store.errors_explained():
-            if not self._client.search_registered_models(f"name = '{self.name(target)}'"):
-                return None
-            found = self._client.get_registered_model(self.name(target))
+            try:
+                found = self._client.get_registered_model(self.name(target))
+            except MlflowException as error:
+                # A server that grants nothing by default also denies access to a model that is not there yet.
+                is_hidden = error.error_code == "PERMISSION_DENIED" and not self._search(target)
+                if error.error_code == "RESOURCE_DOES_NOT_EXIST" or is_hidden:
+                    return None
+                raise
         if found.tags.get("warehouse") != self._warehouse_id:
             raise UserError(
                 f'The model "{self.name(target)}" in MLflow belongs to another warehouse.\n'
@@ -113,35 +110,41 @@ class Registry:
             )
         return found
 
+    def _search(self, target: Target) -> list[ModelVersion]:
+        return list(all_pages(partial(self._client.search_model_versions, f"name = '{self.name(target)}'")))
+
     def champion(self, target: Target) -> Version | None:
         registered = self._registered(target)
         if registered is None or CHAMPION not in registered.aliases:
             return None
         with self.store.errors_explained():
-            return _version(target, self._client.get_model_version(registered.name, registered.aliases[CHAMPION]))
+            return self._version(target, self._client.get_model_version(registered.name, registered.aliases[CHAMPION]))
 
     def is_champion(self, version: Version) -> bool:
         champion = self.champion(version.target)
         return champion is not None and champion.number == version.number
 
     def versions(self, target: Target) -> list[Version]:
-        """Return all versions of the target's model, oldest first."""
+        """Return all versions of the target's model, oldest first, except any whose upload was interrupted."""
+        if self._registered(target) is None:
+            return []
         with self.store.errors_explained():
-            found = self._client.search_model_versions(f"name = '{self.name(target)}'")
-        return sorted((_version(target, version) for version in found), key=lambda version: version.number)
+            found = [
+                # Unity Catalog's search leaves out the tags.
+                self._client.get_model_version(one.name, one.version) if isinstance(one, ModelVersionSearch) else one
+                for one in self._search(target)
+            ]
+        ready = [self._version(target, one) for one in found if one.status == "READY"]
+        return sorted(ready, key=lambda version: version.number)
 
     def history(self, target: Target) -> list[Decision]:
         """Return the target's promotions and rollbacks, oldest first."""
-        tags = registered.tags if (registered := self._registered(target)) else {}
-        return [Decision.model_validate_json(tags[key]) for key in sorted(tags) if key.startswith(_HISTORY)]
+        return self._history(target, registered).decisions() if (registered := self._registered(target)) else []
 
     def bundle(self, version: Version) -> Bundle:
         """Download and return the version's model files."""
-        with TemporaryDirectory() as folder, self.store.errors_explained():
-            place = self._client.get_model_version_download_uri(self.name(version.target), str(version.number))
-            return Bundle.read(
-                Path(download_artifacts(f"{place}/{BUNDLE_FOLDER}", dst_path=folder, tracking_uri=self.store.uri))
-            )
+        with self.store.downloaded(self.name(version.target), version.number, BUNDLE_FOLDER) as folder:
+            return Bundle.read(folder)
 
     def file(self, version: Version, name: str) -> str:
         """Return the text of a file that was logged with the version's run."""
@@ -155,15 +158,14 @@ class Registry:
         """Log the run, and return `bundle` as a new version. `describe` turns the artifacts' URL into a description."""
         name, is_new = self.name(target), self._registered(target) is None
         run = self.store.log(logged, with_onnx(bundle))
-        description = describe(f"#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts")
+        description = describe(self.store.artifacts_url(run))
         with self.store.errors_explained():
             if is_new:
                 self._client.create_registered_model(name, {"warehouse": self._warehouse_id})
-            source = f"{run.artifact_uri}/model"
-            return _version(
-                target,
-                self._client.create_model_version(name, source, run.run_id, logged.tags, description=description),
-            )
+            source, tags = f"{run.artifact_uri}/model", shortened(logged.tags, self._longest_tag)
+            created = self._client.create_model_version(name, source, run.run_id, tags, description=description)
+            # Unity Catalog's answer need not repeat the tags.
+            return self._version(target, self._client.get_model_version(name, created.version))
 
     def promote(self, version: Version, by: str, why: str) -> None:
         """Make `version` the champion, and record who decided it and why."""
@@ -180,25 +182,29 @@ class Registry:
                 "Remove that from the model's inputs, or list it as fair under [gate], and train again."
             )
         name, before = self.name(version.target), self.champion(version.target)
-        instant = datetime.now(UTC)
-        now = instant.replace(microsecond=0)
+        now = datetime.now(UTC).replace(microsecond=0)
         decision = Decision(
             action=action, before=before.number if before else None, after=version.number, by=by, at=now, why=why
         )
         marked = before if action == "rolled_back" and before else version
+        marks = {f"{action}_by": by, f"{action}_at": now.isoformat(), f"{action}_why": why}
         with self.store.errors_explained():
-            # The counter orders decisions whatever the clocks say. The rest keeps concurrent decisions' keys distinct.
-            count = len(self.history(version.target))
-            key = f"{_HISTORY}{count + 1:05}.{instant:%Y%m%dT%H%M%S%f}.{secrets.token_hex(4)}"
-            self._client.set_registered_model_tag(name, key, decision.model_dump_json())
-            for suffix, value in (("by", by), ("at", now.isoformat()), ("why", why)):
-                self._client.set_model_version_tag(name, str(marked.number), f"{action}_{suffix}", value)
+            history = self._history(version.target, self._client.get_registered_model(name))
+            history.add(decision)
+            for key, value in shortened(marks, self._longest_tag).items():
+                upsert(self._client.set_model_version_tag, name, str(marked.number), key, value)
             # Of two concurrent decisions, the later one in the history wins, whichever of them moves the alias last.
             moved_to = None
-            while (latest := self.history(version.target)[-1].after) != moved_to:
-                self._client.set_registered_model_alias(name, CHAMPION, str(latest))
+            while (latest := history.decisions()[-1].after) != moved_to:
+                upsert(self._client.set_registered_model_alias, name, CHAMPION, str(latest))
                 moved_to = latest
 
+    def _history(self, target: Target, registered: RegisteredModel) -> History:
+        return History(self.store, registered, f"{self._outcome}_{target}")
 
-def _version(target: Target, version: ModelVersion) -> Version:
-    return Version(target, int(version.version), dict(version.tags), version.run_id or "")
+    def _version(self, target: Target, version: ModelVersion) -> Version:
+        def original_tags() -> dict[str, str]:
+            with self.store.downloaded(version.name, int(version.version), MODEL_FILE) as file:
+                return saved_tags(file)
+
+        return Version(target, int(version.version), WholeTags(version.tags, original_tags), version.run_id or "")

@@ -1,10 +1,14 @@
 """Timeouts for an MLflow server. The client's own defaults wait for up to 20 minutes without a message."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 
+from mlflow import MlflowClient
 from sqlalchemy import create_engine, make_url
+
+from intentcast.errors import UserError
+from intentcast.locations import in_time
 
 # Three tries and the pauses between them take 42 seconds at most.
 _SILENT_SECONDS, _RETRIES = 12, 2
@@ -13,8 +17,7 @@ _SLOWEST_BYTES_A_SECOND = 1_000_000
 _DATABASES = ("postgresql", "mysql", "mssql")
 
 
-@contextmanager
-def short_timeouts(largest_file: int = 0) -> Iterator[None]:
+def short_timeouts(largest_file: int = 0) -> AbstractContextManager[None]:
     """Limit MLflow's requests through its environment variables, except those that the user has set.
 
     MLflow reads them for each request. The timeout is on inactivity, so a transfer may take any time while bytes flow.
@@ -25,7 +28,13 @@ def short_timeouts(largest_file: int = 0) -> Iterator[None]:
         "MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER": "false",
         "MLFLOW_DATABRICKS_ENDPOINT_HTTP_RETRY_TIMEOUT": _SILENT_SECONDS * (_RETRIES + 1),
     }
-    ours = {name: str(value) for name, value in limits.items() if name not in os.environ}
+    return default_variables(limits)
+
+
+@contextmanager
+def default_variables(defaults: Mapping[str, object]) -> Iterator[None]:
+    """Set those of these environment variables that are unset, for the code inside."""
+    ours = {name: str(value) for name, value in defaults.items() if name not in os.environ}
     os.environ.update(ours)
     try:
         yield
@@ -44,3 +53,11 @@ def try_database(uri: str) -> None:
         engine.connect().close()
     finally:
         engine.dispose()
+
+
+def try_databricks(client: MlflowClient, experiment: str) -> None:
+    """Make one request. Databricks' SDK would retry a workspace that is down for five minutes, whatever is set."""
+    try:
+        in_time("databricks://", lambda: client.get_experiment_by_name(experiment))
+    except UserError as error:
+        raise TimeoutError("The request timed out") from error

@@ -3,11 +3,11 @@
 from datetime import date
 
 from intentcast.activation.exports import exported_to
+from intentcast.config.tracking import is_local
 from intentcast.ingest.publishable import check_is_kept, day_to_publish
 from intentcast.ingest.usable_days import usable_days
 from intentcast.models.kinds import resolved
 from intentcast.registry.access import registry_of
-from intentcast.registry.store import is_local
 from intentcast.results import RunResult
 from intentcast.run import Run
 from intentcast.schemas import Target

@@ -8,6 +8,7 @@ from tempfile import mkdtemp
 
 from intentcast.config.site import Site
 from intentcast.errors import UserError
+from intentcast.locations import AnyPath, write_file
 from intentcast.registry.access import open_registry
 from intentcast.registry.promotion import check_decision, decider, find_version, previous_champion
 from intentcast.registry.registry import CARD, COMPARISON, REFUSED
@@ -79,13 +80,12 @@ def rollback(site: Site, target: Target, why: str, by: str | None = None, outcom
     return Promotion(version, champion, is_rollback=True)
 
 
-def _write_card(warehouse: Warehouse, name: str, html: str) -> Path:
+def _write_card(warehouse: Warehouse, name: str, html: str) -> AnyPath:
     """Write the card into the warehouse or, for a reviewer who may only read that, into a temporary folder."""
     card = warehouse.root / "cards" / name
     try:
-        card.parent.mkdir(exist_ok=True)
-        card.write_text(html, encoding="utf-8")
+        write_file(card, html.encode())
     except OSError:
         card = Path(mkdtemp(prefix="intentcast-"), name)
-        card.write_text(html, encoding="utf-8")
+        write_file(card, html.encode())
     return card

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from intentcast.cli.console import say, show_table
 from tests.benchmarks.measuring import in_process
 
-BENCHMARKS = ("sessions", "growth", "feed", "scoring", "late_night", "skew", "release")
+BENCHMARKS = ("reading", "sessions", "growth", "feed", "scoring", "late_night", "skew", "release")
 
 if __name__ == "__main__":
     parser = ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)

@@ -1,11 +1,12 @@
 """Settings for what is read: the logs, the orders file and the customer table."""
 
+import codecs
 import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from intentcast.config.columns import Column, LogColumns
 from intentcast.config.section import Location, Section
@@ -27,12 +28,32 @@ def zone_suggestion(zone: str) -> str:
 
 
 class Source(Section):
-    """The settings that all inputs share: their location, and how times and amounts are written."""
+    """The settings that all inputs share: their location, and how text, times and amounts are written."""
 
-    path: Location
+    path: Location = ""
+    table: str | None = Field(default=None, min_length=1)
+    """A table or view that the Spark session can read, in place of `path`."""
+    encoding: str | None = None
     time_format: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError('there is no such encoding. Give a name such as "windows-1252" or "shift_jis"') from None
+        return encoding and codecs.lookup(encoding).name
+
+    @model_validator(mode="after")
+    def _has_one_location(self) -> Self:
+        if self.path and self.table:
+            raise ValueError("path and table are both set. Remove one")
+        if not (self.path or self.table):
+            raise ValueError('there is no "path". Add a line path = "...", or table = "catalog.schema.name"')
+        return self
 
 
 class Logs(Source):

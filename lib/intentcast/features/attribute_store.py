@@ -15,8 +15,7 @@ from intentcast.ingest import forgotten
 from intentcast.ingest.forgotten import Eraser, Forgotten
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
-from intentcast.sources.customers import CUSTOMER, read_customers
-from intentcast.sources.files import list_files
+from intentcast.sources.customers import CUSTOMER, customer_files, read_customers
 from intentcast.sources.reading.times import date_to_day_end
 from intentcast.spark import day_of
 from intentcast.storage.tables import ATTRIBUTES, DATED_ATTRIBUTES, LOGINS, SEGMENTS
@@ -130,8 +129,8 @@ def _delivery(run: Run) -> str:
     """A text that changes with the customer table's files, and with the way that they are read."""
     source = run.site.customers
     assert source is not None
-    files = [(file.name, file.size, file.modified) for file in list_files(source.path, "customers")]
-    settings = source.model_dump(exclude={"path", "attributes"})
+    files = [(file.name, file.size, file.modified) for file in customer_files(run.spark, source, summarised=True)]
+    settings = source.model_dump(exclude={"path", "table", "attributes", *([] if source.encoding else ["encoding"])})
     return sha256(f"{files} {settings} {run.spec.zone}".encode()).hexdigest()[:16]
 
 

@@ -38,7 +38,7 @@ def parts_to_repeat(manifest: Manifest, identity: str, file: LogFile, parts: Map
         return None
     before = {day: part for day, part in _dated(manifest.files[key].last_read).items() if not manifest.is_expired(day)}
     # A format that identifies its files by their first line has already compared them.
-    is_same_file = file.delta is not None or not identity.endswith(file.name)
+    is_same_file = file.delta is not None or file.table is not None or not identity.endswith(file.name)
     keeps_to_its_days = max(parts, default=UNDATED) <= max(before, default=UNDATED)
     if is_same_file or (_NAMES_A_DAY.search(file.name) and keeps_to_its_days):
         return set()
@@ -68,6 +68,7 @@ def note_version(manifest: Manifest, identity: str, file: LogFile, parts: dict[d
     entry.name, entry.size, entry.modified, entry.last_read = file.name, file.size, file.modified, parts
     entry.arrived = file.arrived
     entry.delta_table = [file.delta.table_id, file.delta.uri] if file.delta else []
+    entry.is_slice = file.table is not None
     # A rolling export of the last 30 days repeats 29 of them unchanged, and those stay with the earlier version.
     entry.holds = {
         day: part for day, part in parts.items() if not any(other.holds.get(day) == part for other in earlier)
@@ -101,7 +102,15 @@ def removed_files_covered(manifest: Manifest, present: Collection[str], read_key
 
 
 def follow_snapshots(manifest: Manifest, present: Mapping[str, LogFile]) -> None:
-    """Withdraw the files that have left their Delta table, after a delete, an update or a compaction."""
+    """Withdraw the files that have left their Delta table, after a delete, an update or a compaction.
+
+    Likewise withdraw the slices that a catalog table no longer has.
+    """
+    sliced = tuple({identity.removesuffix(file.name) for identity, file in present.items() if file.table})
+    for entry in manifest.files.values():
+        if entry.is_slice and entry.identity.startswith(sliced) and entry.identity not in present:
+            withdraw(entry)
+
     tables = {
         (identity.removesuffix(file.name), file.delta.uri): file.delta
         for identity, file in present.items()

@@ -10,8 +10,12 @@ from pyspark.sql import functions as F
 from intentcast.errors import UserError
 from intentcast.ingest.feed_checks import UNREADABLE_REASONS
 from intentcast.schemas import EVENT_FIELDS, UNDATED
-from intentcast.sources.rows import FATAL_PROBLEMS
+from intentcast.sources.rows import FATAL_PROBLEMS, garbled
 from intentcast.storage.manifest import Manifest, Part
+
+_WORDED = ("visitor_id", "user_id", "event", "page", "item", "category", "country", "channel")
+# Any large log has a few requests with arbitrary bytes.
+_GARBLED_SHARE = 0.001
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class FileStats:
     holds: dict[str, dict[date, Part]]
     """By the `source` of the rows, which names their file."""
     has_agents: bool
+    garbled: set[str]
+    """The sources in which many rows have bytes that their encoding lacks, as when that is the wrong one."""
 
 
 def file_stats(rows: DataFrame) -> FileStats:
@@ -34,6 +40,7 @@ def file_stats(rows: DataFrame) -> FileStats:
         F.max(F.unix_seconds("time")).alias("last"),
         F.count("agent").alias("agents"),
         F.count_if(is_refused).alias("refused"),
+        F.count_if(garbled(*_WORDED)).alias("garbled"),
     )
     holds: dict[str, dict[date, Part]] = defaultdict(dict)
     counted = parts.collect()
@@ -44,7 +51,8 @@ def file_stats(rows: DataFrame) -> FileStats:
         holds[part.source][part.day] = Part(
             rows=part.rows, checksum=part.checksum, first=part.first or 0, last=part.last or 0
         )
-    return FileStats(holds, has_agents=any(part.agents for part in counted))
+    misread = {part.source for part in counted if part.garbled > _GARBLED_SHARE * part.rows}
+    return FileStats(holds, has_agents=any(part.agents for part in counted), garbled=misread)
 
 
 def unreadable_example(rejected: DataFrame, manifest: Manifest, day: date) -> list[str]:

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.errors import UserError
+from intentcast.errors import listing
 from intentcast.ingest import forgotten
 from intentcast.ingest.deduplicate import deduplicate
 from intentcast.ingest.deliveries import (
@@ -35,9 +35,10 @@ from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.sources.agents import describe_agents
 from intentcast.sources.cleaning import clean
-from intentcast.sources.files import LogFile, list_files
+from intentcast.sources.files import LogFile
 from intentcast.sources.formats import event_mapping, format_of
 from intentcast.sources.orders import read_orders
+from intentcast.sources.rows import SET_ENCODING
 from intentcast.spark import union
 from intentcast.storage.declaration import Table
 from intentcast.storage.manifest import OF_LOGS, OF_ORDERS, FileEntry, Manifest
@@ -58,23 +59,6 @@ class Intake:
     """Rows in the files that were not wanted now."""
     loose_rows: int
     """Rows of new files in which no row has a usable time."""
-
-
-def present_files(run: Run) -> dict[str, LogFile]:
-    """The logs and orders that are there now, by identity."""
-    site, log_format = run.site, format_of(run.site)
-    orders = list_files(site.orders.path, "orders") if site.orders else []
-    customers = list_files(site.customers.path, "customers") if site.customers else []
-    not_logs = {file.uri for file in orders + customers}
-    logs = [file for file in list_files(site.logs.path, outside=site.warehouse.path) if file.uri not in not_logs]
-    if not logs:
-        raise UserError(f"{site.logs.path} holds only orders or customers.\nCheck path under [logs].")
-    present = {OF_ORDERS + file.name: file for file in orders}
-    # Two files of one identity are copies taken at different times. The later gets it, and the other its name.
-    for file in sorted(logs, key=lambda file: (file.modified, file.name), reverse=True):
-        identity = OF_LOGS + log_format.identify(file)
-        present[OF_LOGS + file.name if identity in present else identity] = file
-    return dict(sorted(present.items()))
 
 
 def ingest(
@@ -152,6 +136,11 @@ def _read(run: Run, transaction: Transaction, manifest: Manifest, files: dict[st
     stats = file_stats(rows)
     if stray := set(stats.holds) - set(sources.values()):
         raise RuntimeError(f"Rows were read from files that were not asked for: {stray}")
+    if stats.garbled:
+        run.warn(
+            f"{listing(sorted(name.partition('/')[2] for name in stats.garbled), 3)}: some text is not valid in the "
+            f"file's encoding, and is stored as \ufffd. {SET_ENCODING} Then run `intentcast sessionize --rebuild`."
+        )
     keys = _note_versions(run, manifest, files, sources, stats, rows)
     if expired := sum(p.rows for parts in stats.holds.values() for day, p in parts.items() if manifest.is_expired(day)):
         log.info("%s", f"Skipped {expired:,} rows from before {manifest.kept_from}, the first day that is kept.")

@@ -10,9 +10,10 @@ from intentcast.storage.manifest import Manifest
 
 def check_settings(site: Site, manifest: Manifest) -> None:
     """Raise if the stored events were read with other settings."""
-    now = ingest_settings(site)
-    if changed := [key for key, value in manifest.built_with.items() if now.get(key) != value]:
-        was = listing(f"{key} was {manifest.built_with[key]!r} and is now {now.get(key)!r}" for key in changed)
+    # A manifest that names no encoding was built without one.
+    now, before = ingest_settings(site), manifest.built_with and {"logs.encoding": None} | manifest.built_with
+    if changed := [key for key, value in before.items() if now.get(key) != value]:
+        was = listing(f"{key} was {before[key]!r} and is now {now.get(key)!r}" for key in changed)
         raise UserError(
             f"The warehouse was built with other settings: {was}.\n"
             "Change them back, or start over with `intentcast sessionize --rebuild`."
@@ -21,7 +22,8 @@ def check_settings(site: Site, manifest: Manifest) -> None:
 
 def ingest_settings(site: Site) -> dict[str, Any]:
     """Return the settings as the manifest records them."""
-    settings = {f"logs.{key}": value for key, value in site.logs.model_dump(exclude={"path", "hash_key"}).items()}
+    logs = site.logs.model_dump(exclude={"path", "table", "hash_key"})
+    settings = {f"logs.{key}": value for key, value in logs.items()}
     settings["logs.columns"] = site.logs.columns and site.logs.columns.model_dump(exclude_none=True)
     settings |= {f"sessions.{key}": value for key, value in site.sessions.model_dump().items()}
     if site.logs.hash_key:
@@ -29,5 +31,5 @@ def ingest_settings(site: Site) -> dict[str, Any]:
     else:
         settings["logs.hash_key"] = None
     if site.orders:
-        settings["orders"] = site.orders.model_dump(exclude={"path"}, exclude_none=True)
+        settings["orders"] = site.orders.model_dump(exclude={"path", "table"}, exclude_none=True)
     return settings

@@ -7,29 +7,38 @@ from pyspark.sql import functions as F
 
 from intentcast.config.columns import Column
 from intentcast.config.site import Site
+from intentcast.config.sources import Customers
 from intentcast.errors import UserError
+from intentcast.sources.catalog import whole_table
 from intentcast.sources.cleaning import tidy, user_id_of
 from intentcast.sources.consent import consent_of
-from intentcast.sources.files import list_files
+from intentcast.sources.files import LogFile, source_files
 from intentcast.sources.masking import masked, private_id
 from intentcast.sources.reading.columns import set_under
 from intentcast.sources.reading.limits import LONGEST_FIELD
 from intentcast.sources.reading.tables import read_table
 from intentcast.sources.reading.times import date_to_day_end, with_time
-from intentcast.sources.rows import FATAL_PROBLEMS, NOT_UTF8, TOO_LONG, UNREADABLE, garbled
+from intentcast.sources.rows import FATAL_PROBLEMS, NOT_UTF8, SET_ENCODING, TOO_LONG, UNREADABLE, garbled
 
 CUSTOMER = "user_id string, valid_from timestamp, attributes map<string,string>"
 
 _FAULTS = {
     UNREADABLE: "cannot be split into its columns. Fix or remove it.",
     TOO_LONG: "is too long. Fix or remove it.",
-    NOT_UTF8: 'is not UTF-8 text. Save the file as "CSV UTF-8".',
+    NOT_UTF8: f"has text that is not valid in the file's encoding. {SET_ENCODING}",
     "bad_time": "has a valid_from that is not a time. Fix it, or set time_format under [customers].",
 }
 
 
 CONTACT_DETAILS = ("consent", "email", "phone", "first_name", "last_name", "country", "zip")
 _FOREVER = 2**62
+
+
+def customer_files(spark: SparkSession, source: Customers, summarised: bool = False) -> list[LogFile]:
+    """Return the customer table's files, or its one slice, which has a size and a checksum if `summarised`."""
+    if source.table:
+        return [whole_table(spark, source.table, "customers", summarised)]
+    return source_files(source, "customers")
 
 
 def read_customers(
@@ -102,7 +111,7 @@ def _rows(
     }
     records = read_table(
         spark,
-        list_files(source.path, "customers"),
+        customer_files(spark, source),
         columns,
         optional=[*optional, *(["valid_from"] if valid_from is None else [])],
         sparse=[*attributes],

@@ -1,37 +1,31 @@
 """Finds the files that a `path` setting stands for."""
 
-import os.path
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from glob import has_magic
+from datetime import datetime
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
-import fsspec
 import pyarrow as pa
 
+from intentcast.config.sources import Source
 from intentcast.errors import UserError
-from intentcast.sources.delta import DELTA_LOG, read_snapshot
+from intentcast.locations import spark_uri
+from intentcast.sources.delta import DELTA_LOG, DeltaSource, read_snapshot
+from intentcast.sources.listing import Listing, list_location, no_files
+from intentcast.sources.slicing import TableSlice
+from intentcast.sources.streams import DECOMPRESSORS, IN_ARCHIVE, archive_members, first_bytes, is_data
 
-# Suffixes of files that are not data: notes, settings, checksums and unfinished downloads.
-_NOT_DATA = {".md", ".toml", ".crc", ".md5", ".sha256", ".tmp", ".part", ".crdownload", ".gstmp", ".ini"}
-
-
-@dataclass(frozen=True)
-class DeltaSource:
-    """The Delta table that a file is a part of."""
-
-    table_id: str
-    uri: str
-    schema: pa.Schema
-    replaced: frozenset[str]
-    """The names of the files that are still in its folder but belong only to earlier versions."""
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".log", *DECOMPRESSORS)
+_PARQUET_MAGIC = b"PAR1"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class LogFile:
-    """One input file: a log, an orders file or a customer table."""
+    """One input of logs, orders or customers: a file, a member of an archive, or a slice of a table."""
 
     uri: str
     name: str
@@ -42,110 +36,107 @@ class LogFile:
     """When the file was delivered. No valid event in it can be much later."""
     delta: DeltaSource | None = field(default=None, compare=False)
     partition: dict[str, Any] = field(default_factory=dict, compare=False)
-    """The values of a Delta table's partition columns, which the file itself lacks."""
+    """The values of a Delta table's partition columns, or those in the names of Hive's `column=value` folders."""
+    encoding: str | None = field(default=None, compare=False)
+    has_deletions: bool = field(default=False, compare=False)
+    """Whether its Delta table marks some of its rows as deleted."""
+    table: TableSlice | None = field(default=None, compare=False)
+    """For a slice of a table, `size` is the number of its rows and `modified` is their checksum."""
 
-    @property
+    @cached_property
     def is_parquet(self) -> bool:
-        return self.delta is not None or self.name.lower().endswith((".parquet", ".parq", ".pq"))
+        """Whether it has typed columns, and no lines of text. BigQuery and Hive write Parquet without a suffix."""
+        if self.delta or self.table or self.name.lower().endswith(_PARQUET_SUFFIXES):
+            return True
+        return not self.name.lower().endswith(_TEXT_SUFFIXES) and first_bytes(self.uri) == _PARQUET_MAGIC
+
+    def partition_field(self, name: str) -> pa.Field:
+        """Return a partition column with its type. A folder's name gives only text."""
+        return self.delta.schema.field(name) if self.delta else pa.field(name, pa.string())
 
 
 def list_files(location: str, section: str = "logs", outside: str | None = None) -> list[LogFile]:
     """Return the files at a file, folder or glob, in name order, leaving out any below the folder `outside`.
 
-    Of a Delta table, only the files of its latest version count.
+    Of a Delta table, only the files of its latest version count. A zip archive gives each of its members.
     """
-    try:
-        store, path = fsspec.url_to_fs(location)
-    except (ImportError, ValueError) as error:
-        raise UserError(f"Cannot open {location}: {error}.\nCheck path under [{section}].") from error
-
-    try:
-        root, found = _find(store, path)
-    except OSError as error:
-        raise UserError(
-            f"Cannot read {error.filename or location}: {error.strerror}.\n"
-            f"Fix or remove it, or check path under [{section}]."
-        ) from error
-
-    files: dict[str, LogFile] = {}
-    found = {
-        full_name: info
-        for full_name, info in found.items()
-        if info["type"] == "file" and (full_name == path or not outside or not _is_below(full_name, outside))
-    }
-    for full_name, info in found.items():
-        name = PurePosixPath(full_name).relative_to(root)
-        hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in name.parts)
-        if full_name == path or not (hidden or name.suffix.lower() in _NOT_DATA):
-            files[full_name] = _described(store, str(name), info | {"name": full_name})
-    for table in _delta_tables(store, found, files):
-        files = _with_snapshot(store, table, files, is_whole=any(_is_below(name, table / DELTA_LOG) for name in found))
-    if not files:
-        raise UserError(f"No files at {location}.\nSet path under [{section}] to a file, a folder or a glob.")
-    return [files[full_name] for full_name in sorted(files)]
+    listing, files = list_location(location, section), {}
+    found = [
+        path
+        for path in listing.files
+        if path == listing.path or not outside or not _is_below(spark_uri(listing.uri(path)), spark_uri(outside))
+    ]
+    for path in found:
+        name = str(PurePosixPath(path).relative_to(listing.root))
+        if path == listing.path or (is_data(name) and not path.endswith("/")):
+            size, times = listing.files[path]["size"], listing.times(path)
+            files[path] = LogFile(listing.uri(path), name, size, *times, partition=_hive(name))
+    whole = {PurePosixPath(path.split(f"/{DELTA_LOG}/")[0]) for path in found if f"/{DELTA_LOG}/" in path}
+    for table in sorted(whole | _delta_tables_around(listing, whole)):
+        files = _with_snapshot(listing, table, files, is_whole=table in whole)
+    if not (unpacked := [member for path in sorted(files) for member in _members(files[path])]):
+        raise no_files(location, section)
+    return unpacked
 
 
-def _is_below(name: str, folder: str | PurePosixPath) -> bool:
-    return name.startswith(f"{PurePosixPath(folder)}/")
+def source_files(source: Source, section: str, outside: str | None = None) -> list[LogFile]:
+    """Return the files at the `path` under `[section]`, which are to be read in its encoding."""
+    return [replace(file, encoding=source.encoding) for file in list_files(source.path, section, outside)]
 
 
-def _described(store: Any, name: str, info: dict[str, Any]) -> LogFile:
-    modified = info.get("mtime") or store.modified(info["name"])
-    arrived = modified if isinstance(modified, datetime) else None
-    # A copy can be given any modification time, but the file system's ctime cannot be set back.
-    if os.path.isfile(info["name"]):
-        arrived = datetime.fromtimestamp(os.path.getctime(info["name"]), UTC)
-    uri = store.unstrip_protocol(info["name"])
-    return LogFile(uri, name, info["size"], str(modified), arrived and arrived.astimezone(UTC))
+def _is_below(path: str, folder: str | PurePosixPath) -> bool:
+    return path.startswith(f"{str(folder).rstrip('/')}/")
 
 
-def _delta_tables(store: Any, found: Iterable[str], files: dict[str, LogFile]) -> list[PurePosixPath]:
-    """Return the Delta tables among `found`, and any that contains a file matched by a glob or a partition folder."""
-    inside = {PurePosixPath(name.split(f"/{DELTA_LOG}/")[0]) for name in found if f"/{DELTA_LOG}/" in name}
-    above = {folder for name, file in files.items() if file.is_parquet for folder in PurePosixPath(name).parents}
-    return sorted(inside | {folder for folder in above if folder.name and store.isdir(str(folder / DELTA_LOG))})
+def _hive(name: str) -> dict[str, str | None]:
+    pairs = (folder.partition("=") for folder in name.split("/")[:-1])
+    return {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, sign, text in pairs if key and sign}
 
 
-def _with_snapshot(store: Any, table: PurePosixPath, files: dict[str, LogFile], is_whole: bool) -> dict[str, LogFile]:
+def _members(file: LogFile) -> list[LogFile]:
+    """Return the data files in a zip archive. One that has a single member stands for it, as a gzipped file does."""
+    if not file.name.lower().endswith(".zip") or len(members := archive_members(file.uri)) == 1:
+        return [file]
+    return [
+        replace(
+            file,
+            uri=file.uri + IN_ARCHIVE + member,
+            name=file.name + IN_ARCHIVE + member,
+            size=size,
+            partition=file.partition | _hive(member),
+        )
+        for member, size in sorted(members.items())
+    ]
+
+
+def _delta_tables_around(listing: Listing, known: set[PurePosixPath]) -> set[PurePosixPath]:
+    """Return the Delta tables that a glob or a partition folder reaches into, without listing their log."""
+    if not any(path.lower().endswith(_PARQUET_SUFFIXES) for path in listing.files):
+        return set()
+    above = {folder for start in map(PurePosixPath, listing.starts) if start not in known for folder in start.parents}
+    # Each look is a request, and a partition's folder is never the root of its table.
+    roots = (folder for folder in above - known if folder.name and not _hive(f"{folder.name}/"))
+    return {folder for folder in roots if listing.store.isdir(str(folder / DELTA_LOG))}
+
+
+def _with_snapshot(
+    listing: Listing, table: PurePosixPath, files: dict[str, LogFile], is_whole: bool
+) -> dict[str, LogFile]:
     """Return `files` without those that left the Delta table, and with the table's metadata added to its live files."""
-    uri = store.unstrip_protocol(str(table)).removeprefix("file://")
-    snapshot = read_snapshot(uri)
-    live = {str(table / path): partition for path, partition in snapshot.files.items()}
+    source, added = read_snapshot(listing.uri(str(table)).removeprefix("file://"))
+    live = {str(table / path): one for path, one in added.items()}
     if is_whole and (absent := sorted(set(live) - set(files))):
         raise UserError(
-            f"The Delta table at {uri} lists {absent[0]}, which is not among the files in its folder.\n"
+            f"The Delta table at {source.uri} lists {absent[0]}, which is not among the files in its folder.\n"
             "Wait for it to be written or copied, and run again. A shallow clone cannot be read."
         )
-    replaced = {name for name in files if _is_below(name, table) and name not in live}
-    source = DeltaSource(snapshot.table_id, uri, snapshot.schema, frozenset(files[name].name for name in replaced))
-    return {
-        name: replace(file, delta=source, partition=live[name]) if name in live else file
-        for name, file in files.items()
-        if name not in replaced
-    }
+    replaced = {path for path in files if _is_below(path, table) and path not in live}
+    source = replace(source, replaced=frozenset(files[path].name for path in replaced))
 
+    def in_table(path: str) -> LogFile:
+        # A deletion vector changes a file's rows and leaves its bytes alone.
+        partition, deletions = live[path]
+        modified = files[path].modified + deletions
+        return replace(files[path], modified=modified, delta=source, partition=partition, has_deletions=bool(deletions))
 
-def _find(store: Any, path: str) -> tuple[PurePosixPath, dict[str, dict[str, Any]]]:
-    """Return the folder that file names are relative to, and every file at `path`, following symbolic links."""
-    root = PurePosixPath(path)
-    if store.isdir(path):
-        starts = [path]
-    elif store.isfile(path):
-        starts, root = [path], root.parent
-    else:
-        starts = store.glob(path)
-        root = next(up for up in root.parents if not has_magic(str(up)) or store.isdir(str(up)))
-
-    found, visited = {}, set()
-    waiting = [store.info(start) for start in starts]
-    while waiting:
-        info = waiting.pop()
-        name = info["name"]
-        # A listing describes a symbolic link itself, so its target is looked up.
-        info = store.info(name) if info.get("islink") else info
-        if info["type"] != "directory":
-            found[name] = info
-        elif (place := os.path.realpath(name)) not in visited:
-            visited.add(place)
-            waiting += store.ls(name, detail=True)
-    return root, found
+    return {path: in_table(path) if path in live else file for path, file in files.items() if path not in replaced}

@@ -34,7 +34,7 @@ _DEFAULTS: dict[str, Column] = {
 
 
 def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> DataFrame:
-    """Return `rows.ROW` for every record of the files at `[orders] path`."""
+    """Return `rows.ROW` for every record of the files, or of the table, that `[orders]` names."""
     assert site.orders is not None
     named = site.orders.columns.model_dump(exclude_none=True)
     columns = _DEFAULTS | named
@@ -46,6 +46,10 @@ def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> Da
         sparse=set(named) - {"time"},
         fix=set_under("orders.columns"),
     )
+    if is_table := any(file.table for file in files):
+        # A table's identical rows have the same `line`, and must stay apart.
+        copy = F.row_number().over(Window.partitionBy("line").orderBy(*records.columns)) - 1
+        records = records.withColumn("line", F.col("line") + copy)
     if not {"user", "visitor"} & set(named):
         for file in files:
             _check_buyer_column(file)
@@ -63,7 +67,7 @@ def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> Da
     # Overlapping files repeat rows. The event id includes the order's state, so that a later state is not a duplicate.
     state = F.when(event == ORDER_REFUND, F.col("value")).otherwise(refunded)
     return as_rows(
-        _deduplicate_states(records, site.orders, zone),
+        _deduplicate_states(records, site.orders, zone, has_line_order=not is_table),
         visitor_id=F.col("visitor"),
         user_id=F.col("user"),
         given_session=F.col("visitor") if visitor_is_session else F.lit(None),
@@ -117,7 +121,7 @@ def _check_buyer_column(file: LogFile) -> None:
         )
 
 
-def _deduplicate_states(records: DataFrame, settings: Orders, zone: str) -> DataFrame:
+def _deduplicate_states(records: DataFrame, settings: Orders, zone: str, has_line_order: bool) -> DataFrame:
     """Add each row's `event`, and deduplicate: keep the earliest row for each state of an order.
 
     Each file is deduplicated separately, so that no other file changes the result.
@@ -130,6 +134,8 @@ def _deduplicate_states(records: DataFrame, settings: Orders, zone: str) -> Data
 
     # Shopify gives an order's status on its first line only.
     word = F.last(tidy(F.col("status")), ignorenulls=True).over(at_once)
+    if not has_line_order:
+        word = F.coalesce(tidy(F.col("status")), F.min(tidy(F.col("status"))).over(_whole(at_once)))
     is_negative = F.coalesce(F.col("value") < 0, F.lit(False))
     is_discount = F.lit(settings.line_items) & (F.sum("value").over(_whole(at_once)) >= 0)
     marked = (

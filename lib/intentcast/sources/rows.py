@@ -14,6 +14,7 @@ ROW = pa.schema(
 
 UNREADABLE = "unreadable"
 TOO_LONG = "too_long"
+DAMAGED_FILE = "damaged_file"
 NOT_UTF8 = "not_utf8"
 NO_CONSENT = "no_consent"
 AMBIGUOUS_DATE = "ambiguous_date"
@@ -21,7 +22,7 @@ AMBIGUOUS_AMOUNT = "ambiguous_amount"
 BAD_AMOUNT = "bad_amount"
 
 FATAL_PROBLEMS = {
-    "damaged_file": "{file} cannot be read past line {line}: it is cut off, damaged or misnamed.\n"
+    DAMAGED_FILE: "{file} cannot be read past line {line}: it is cut off, damaged or misnamed.\n"
     "Wait for its upload to finish, deliver it again, or move it away.",
     AMBIGUOUS_DATE: "Line {line} of {file} has a date like 03/04/2025, which is either 3 April or March 4.\n"
     'Set date_order = "dmy" or "mdy" in site.toml, beside the path that names this file.',
@@ -31,6 +32,8 @@ FATAL_PROBLEMS = {
     "refund.\nWrite it like 12.50 or -12.50, or leave it empty.",
 }
 """Problems that stop the run, since rejecting the one row would lose or misread others."""
+
+SET_ENCODING = 'If it is not UTF-8, add a line such as encoding = "windows-1252" beside its path in site.toml.'
 
 
 def as_rows(records: DataFrame, problem: Column | None = None, **fields: Column) -> DataFrame:

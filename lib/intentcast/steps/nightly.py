@@ -6,7 +6,7 @@ from intentcast.activation.exports import check_not_exported, stage_exports
 from intentcast.concurrency import concurrently
 from intentcast.errors import UserError, listing
 from intentcast.features.store import FeatureStore
-from intentcast.ingest.intake import present_files
+from intentcast.ingest.inputs import days_of_a_night, present_files
 from intentcast.ingest.publishable import check_feed, check_is_kept
 from intentcast.ingest.usable_days import usable_days
 from intentcast.monitoring.night_record import served_models, stage_night_record
@@ -52,13 +52,12 @@ def nightly(
 
 def ingest_night(run: Run, day: date, accept: bool = False) -> None:
     """Ingest the logs up to `day`. A feed that fails its check commits nothing, so a bad file can just be replaced."""
-    manifest, present = run.manifest(), present_files(run)
-    built, oldest = set(manifest.days), day - timedelta(days=run.site.nightly.late_days)
+    manifest, oldest = run.manifest(), day - timedelta(days=run.site.nightly.late_days)
+    built, present = set(manifest.days), present_files(run, days_of_a_night(manifest, oldest, day))
 
     def wanted(other: date, file: FileEntry) -> bool:
-        # Rows that were deleted from a Delta table leave at once, however old they are.
-        has_left_its_table = bool(file.delta_table) and not file.holds
-        return other <= day and (other >= oldest or other not in built or has_left_its_table)
+        # Rows that were deleted from a table leave as soon as that is seen, however old they are.
+        return other <= day and (other >= oldest or other not in built or file.has_lost_rows(other))
 
     with run.stage(f"Reading the logs for {day}") as report, run.transaction() as transaction:
         intake = update_days(run, transaction, manifest, present, wanted, report)

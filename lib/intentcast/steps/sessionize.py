@@ -6,7 +6,9 @@ from datetime import date
 from intentcast.derived import refresh_derived
 from intentcast.errors import UserError
 from intentcast.ingest.day_counts import reconcile
-from intentcast.ingest.intake import Intake, Wanted, ingest, present_files
+from intentcast.ingest.deliveries import files_to_read, follow_snapshots
+from intentcast.ingest.inputs import present_files, present_slices
+from intentcast.ingest.intake import Intake, Wanted, ingest
 from intentcast.ingest.rebuild import drop_carried_copies, start_over, with_first_arrivals, withdraw_by_name
 from intentcast.ingest.settings import check_settings, ingest_settings
 from intentcast.migration import stage_current_format
@@ -47,12 +49,16 @@ def sessionize(
 
 
 def catch_up(run: Run) -> None:
-    """Ingest the rows that came too late for their night, so that no label lacks them, and rebuild what is stale."""
+    """Ingest the rows that came too late for their night, so that no label lacks them, and rebuild what is stale.
+
+    A night reads only the latest days of a table, so here the older ones are compared too.
+    """
     manifest = run.manifest()
-    waiting = {day for entry in manifest.files.values() for day in entry.waiting()}
-    if late := waiting & manifest.dated().keys():
+    built, slices = manifest.dated().keys(), present_slices(run) if manifest.days else {}
+    follow_snapshots(manifest, slices)
+    if files_to_read(manifest, slices) or any(entry.waiting() & built for entry in manifest.files.values()):
         with run.stage("Ingesting late rows") as report, run.transaction() as transaction:
-            update_days(run, transaction, manifest, {}, lambda day, _: day in late, report)
+            update_days(run, transaction, manifest, slices, lambda day, _: day in built, report)
     elif manifest.days:
         check_settings(run.site, manifest)
         check_days_are_stored(run.warehouse, manifest)
@@ -72,7 +78,7 @@ def update_days(
     check_settings(run.site, manifest)
     check_days_are_stored(run.warehouse, manifest)
     manifest.built_with = ingest_settings(run.site)
-    if present:
+    if present and not run.site.logs.table:
         report(f"Checking {len(present):,} files")
     intake = ingest(run, transaction, manifest, present, lambda day, entry: day == UNDATED or wanted(day, entry))
     kept_from = run.manifest().kept_from

@@ -33,6 +33,8 @@ class FileEntry(BaseModel):
     """The arrival time against which its rows' times were validated. A rebuild uses the same time."""
     delta_table: list[str] = []
     """The id and the location of the Delta table that it belongs to. Either one identifies the table."""
+    is_slice: bool = False
+    """Whether it is a slice of a catalog table. Its `size` is then a number of rows, and `modified` a checksum."""
     last_read: dict[date, Part] = {}
     """What the file held when it was last read."""
     holds: dict[date, Part] = {}
@@ -45,6 +47,11 @@ class FileEntry(BaseModel):
     def waiting(self) -> set[date]:
         """Return the days on which the tables are not up to date with this file."""
         return {day for day in {*self.holds, *self.taken} if self.holds.get(day) != self.taken.get(day)}
+
+    def has_lost_rows(self, day: date) -> bool:
+        """Return whether its table has deleted rows of this day that the warehouse still holds."""
+        held, taken = (parts[day].rows if day in parts else 0 for parts in (self.holds, self.taken))
+        return bool(self.delta_table or self.is_slice) and held < taken
 
 
 class DayCounts(BaseModel):

@@ -1,4 +1,4 @@
-"""Google Analytics 4: the BigQuery export, as Parquet or JSON Lines."""
+"""Google Analytics 4: the BigQuery export, as Parquet, JSON Lines or a table."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -71,7 +71,7 @@ def _missing_columns(file: LogFile) -> list[str]:
 
 
 def _first_lines(file: LogFile) -> list[str]:
-    return [text for _, text, _ in islice(numbered_lines(file.uri), 20) if text]
+    return [text for _, text, _ in islice(numbered_lines(file.uri, file.encoding), 20) if text]
 
 
 def _check_columns(file: LogFile) -> None:

@@ -1,9 +1,11 @@
 """Segment: the calls of its spec as JSON Lines, as its storage destinations write them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, DataType, StringType, StructType
 
 from intentcast.config.event_mapping import EventMapping
 from intentcast.config.sources import Logs
@@ -17,44 +19,36 @@ from intentcast.sources.pages import page_of
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import lacking
 from intentcast.sources.reading.tables import columns_of, read_table
+from intentcast.sources.reading.times import typed_time
 from intentcast.sources.rows import as_rows
-from intentcast.spark import first_text
+from intentcast.spark import first_text, union
 
 _NEEDS_ONE_OF = (("type",), ("anonymousId", "userId"), ("timestamp", "receivedAt"))
-_COLUMNS = (
-    *("type", "event", "messageId", "anonymousId", "userId"),
-    *("timestamp", "receivedAt", "context", "properties", "name", "channel"),
-)
-_CONTEXT = """
-    page struct<url: string, path: string, search: string>, campaign struct<medium: string>,
-    location struct<country: string>, userAgent string
-"""
-_PRODUCT = "product_id string, productId string, sku string, category string"
-_PROPERTIES = f"""
-    url string, path string, order_id string, orderId string, revenue string, total string, currency string,
-    name string,
-    {_PRODUCT}, products array<struct<{_PRODUCT}>>
-"""
+_TIMES = ("timestamp", "receivedAt")
+_COLUMNS = ("type", "event", "messageId", "anonymousId", "userId", "name", "channel", *_TIMES)
+_PRODUCT = ("product_id", "productId", "sku", "category")
+_FIELDS = {
+    "context": ("page.url", "page.path", "page.search", "campaign.medium", "location.country", "userAgent"),
+    "properties": ("url", "path", "name", "order_id", "orderId", "revenue", "total", "currency", "products", *_PRODUCT),
+}
 _MOST_SECONDS_AHEAD = 600
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
     """Return `rows.ROW` for every call in the files. Raise if a file does not hold Segment calls."""
+    alike = defaultdict(list)
     for file in files:
         if (columns := columns_of(file)) and (missing := lacking(columns, _NEEDS_ONE_OF)):
             raise UserError(
                 f'No "{missing[0]}" in {file.name}, so it does not hold Segment calls.\n'
                 "Use the JSON Lines of a storage destination, or change path or format under [logs]."
             )
-    calls = read_table(spark, files, {name: name for name in _COLUMNS}, optional=_COLUMNS).withColumns(
-        {
-            "type": F.lower("type"),
-            "context": F.from_json("context", _CONTEXT),
-            "properties": F.from_json("properties", _PROPERTIES),
-        }
-    )
+        alike[frozenset(str(name).partition(".")[0] for name in columns if "." in str(name)) & {*_FIELDS}].append(file)
+    calls = union([_calls(spark, group, nested) for nested, group in alike.items()])
     own, context = F.col("properties"), F.col("context")
-    products = (own, F.get(own["products"], 0))
+    listed = F.from_json(own["products"], ArrayType(_texts_at(_PRODUCT)))
+    calls = calls.withColumn("products", listed)
+    products = (own, F.get("products", 0))
 
     # On a track call, `properties.url` is the product's address and not the page that it was seen on.
     is_page, is_screen = F.col("type") == "page", F.col("type") == "screen"
@@ -69,13 +63,13 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         visitor_id=F.col("anonymousId"),
         user_id=F.col("userId"),
         offline=no_device,
-        time=_time(),
+        time=F.col("time"),
         event=F.when(F.col("type") == "track", F.col("event")).otherwise(F.col("type")),
         event_id=F.col("messageId"),
         page=first_text(stated_page, _address(context["page"])),
         item=first_text(*(product[key] for product in products for key in ("product_id", "productId", "sku"))),
         category=first_text(*(product["category"] for product in products)),
-        basket=own["products"]["category"],
+        basket=F.col("products.category"),
         order_id=first_text(own["order_id"], own["orderId"]),
         value=F.col("value"),
         currency=F.when(F.col("value").isNotNull(), own["currency"]),
@@ -85,6 +79,39 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     )
 
 
+def _calls(spark: SparkSession, files: Sequence[LogFile], nested: Collection[str]) -> DataFrame:
+    """Return the `_COLUMNS`, `time`, and a struct for each of `_FIELDS`, which is JSON text unless it is `nested`."""
+    names = [*_COLUMNS]
+    for parent, fields in _FIELDS.items():
+        names += [f"{parent}.{field}" for field in fields] if parent in nested else [parent]
+    keys = {name: name.replace(".", "__") for name in names}
+    records = read_table(spark, files, {key: name for name, key in keys.items()}, keys.values(), times=_TIMES)
+
+    def gathered(name: str, kind: DataType) -> Column:
+        if not isinstance(kind, StructType):
+            return F.col(keys[name])
+        return F.struct(*(gathered(f"{name}.{field.name}", field.dataType).alias(field.name) for field in kind))
+
+    kinds = {parent: _texts_at(fields) for parent, fields in _FIELDS.items()}
+    return records.withColumn("type", F.lower("type")).select(
+        *("file", "line", "problem", *_COLUMNS),
+        _time(records).alias("time"),
+        *(
+            (gathered if parent in nested else F.from_json)(parent, kind).alias(parent)
+            for parent, kind in kinds.items()
+        ),
+    )
+
+
+def _texts_at(names: Sequence[str]) -> StructType:
+    """Return a struct that has a string at each of the dotted names."""
+    kind = StructType()
+    for first in dict.fromkeys(name.partition(".")[0] for name in names):
+        below = [name.partition(".")[2] for name in names if name.startswith(f"{first}.")]
+        kind.add(first, _texts_at(below) if below else StringType())
+    return kind
+
+
 def _address(page: Column) -> Column:
     """Return a page's `path`, or its `url` where that is the same path with a hash route."""
     path, url = page["path"], page["url"]
@@ -92,13 +119,15 @@ def _address(page: Column) -> Column:
     return first_text(F.when(adds_route, url), path, url)
 
 
-def _time() -> Column:
+def _time(records: DataFrame) -> Column:
     """Return `timestamp`, or `receivedAt` if the sender's clock gave an implausible time."""
-    # Spark alone would take "10:00" for a time today.
-    stated, received = (
-        F.when(F.col(name).rlike(r"^\d{4}-\d\d-\d\d"), F.col(name)).try_cast("timestamp")
-        for name in ("timestamp", "receivedAt")
-    )
+
+    def parsed(name: str) -> Column:
+        # Spark alone would take "10:00" for a time today.
+        text = F.when(F.col(name).rlike(r"^\d{4}-\d\d-\d\d"), F.col(name))
+        return F.coalesce(typed_time(records, name, "UTC"), text.try_cast("timestamp"))
+
+    stated, received = map(parsed, _TIMES)
     ahead = F.unix_seconds(stated) - F.unix_seconds(received)
     believable = (stated >= EARLIEST) & (ahead <= _MOST_SECONDS_AHEAD)
     return F.when(believable, stated).otherwise(F.coalesce(received, stated))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from itertools import islice
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -19,9 +20,9 @@ from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import lacking, loose
 from intentcast.sources.reading.lines import numbered_lines, read_lines
 from intentcast.sources.reading.tables import columns_of, read_table
-from intentcast.sources.reading.times import with_time
+from intentcast.sources.reading.times import typed_time, with_time
 from intentcast.sources.rows import UNREADABLE, as_rows
-from intentcast.spark import first_text, union
+from intentcast.spark import first_text
 
 _ENRICHED_WIDTH = 131
 _PLACES = {
@@ -49,6 +50,7 @@ _PLACES = {
     "derived_tstamp": 124,
     "event_name": 126,
 }
+_TIMES = ("derived_tstamp", "collector_tstamp")
 _NEEDS_ONE_OF = (("collector_tstamp", "derived_tstamp"), ("event_name", "event"))
 
 # A warehouse has a column for each schema: one for its major version, or in older loaders one for each.
@@ -80,9 +82,8 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     if exports := [file for file in files if file not in enriched]:
         parts.append(_exported_records(spark, exports))
 
-    time = F.coalesce(tidy(F.col("derived_tstamp")), "collector_tstamp")
-    # Snowplow's times are UTC, whatever the site's zone.
-    records = _with_entities(with_time(union(parts).withColumn("time", time), logs, "UTC"))
+    records = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts)
+    records = _with_entities(_with_time(records, logs))
 
     # Every structured event has the `event_name` "event", so its action is used as the name.
     structured = (F.col("event") == "struct") | (F.col("event_name") == "event")
@@ -118,6 +119,14 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     )
 
 
+def _with_time(records: DataFrame, logs: Logs) -> DataFrame:
+    """Add `time`, which is `derived_tstamp` or else `collector_tstamp`. Both are UTC, whatever the site's zone."""
+    derived, collected = (typed_time(records, name, "UTC") for name in _TIMES)
+    text = F.coalesce(tidy(F.col("derived_tstamp")), F.when(derived.isNull(), F.col("collector_tstamp")))
+    typed = F.coalesce(derived, F.when(text.isNull(), collected))
+    return with_time(records.withColumn("time", text), logs, "UTC", typed=typed)
+
+
 def _enriched_records(spark: SparkSession, files: Sequence[LogFile]) -> DataFrame:
     # In a line with the wrong number of fields, the IP address could be in the visitor's position.
     whole = F.size("fields") == _ENRICHED_WIDTH
@@ -149,7 +158,7 @@ def _exported_records(spark: SparkSession, files: Sequence[LogFile]) -> DataFram
                 "Export the events table with its header, or change path or format under [logs]."
             )
     optional = [name for name in _COLUMNS if name != "domain_userid"]
-    return read_table(spark, files, {name: name for name in _COLUMNS}, optional, sparse=["domain_userid"])
+    return read_table(spark, files, {name: name for name in _COLUMNS}, optional, sparse=["domain_userid"], times=_TIMES)
 
 
 def _with_entities(records: DataFrame) -> DataFrame:
@@ -177,7 +186,9 @@ def _with_entities(records: DataFrame) -> DataFrame:
 
 
 def _is_enriched(file: LogFile) -> bool:
-    lines = [] if file.is_parquet else [text or "" for _, text, _ in islice(numbered_lines(file.uri), 20)]
+    lines = (
+        [] if file.is_parquet else [text or "" for _, text, _ in islice(numbered_lines(file.uri, file.encoding), 20)]
+    )
     rows = [text.split("\t") for text in lines]
     has_header = any("collectortstamp" in map(loose, row) for row in rows)
     return not has_header and any(len(row) == _ENRICHED_WIDTH for row in rows)

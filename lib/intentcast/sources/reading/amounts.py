@@ -4,6 +4,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.sources import Source
+from intentcast.sources.cleaning import finite
+from intentcast.sources.reading.typed import Typed, typed_value, without_typed
 from intentcast.sources.rows import AMBIGUOUS_AMOUNT
 
 _DECORATION = r"[\s\u00a0\u202f'\u2019\p{Sc}]|^[A-Z]{3}|[A-Z]{3}$"
@@ -26,9 +28,7 @@ def with_value(records: DataFrame, source: Source, name: str = "value") -> DataF
     bare = records.withColumn(name, F.regexp_replace(undecorated, _NEGATIVE, "-$1$2$3"))
     marks = ",." if source.decimal == "," else ".,"
     ambiguous = text.rlike(_EITHER) & F.lit(source.decimal is None)
-    return bare.withColumns(
-        {
-            name: F.coalesce(*(_number(text, mark) for mark in marks)),
-            "problem": F.coalesce("problem", F.when(ambiguous, AMBIGUOUS_AMOUNT)),
-        }
-    )
+    typed = finite(typed_value(records, name, Typed.NUMBER))
+    number = F.coalesce(typed, *(_number(text, mark) for mark in marks))
+    problem = F.coalesce("problem", F.when(ambiguous, AMBIGUOUS_AMOUNT))
+    return without_typed(bare.withColumns({name: number, "problem": problem}), name)

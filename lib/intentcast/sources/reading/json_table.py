@@ -1,7 +1,4 @@
-"""JSON Lines as a table, with dotted names for nested fields.
-
-Spark's parser is not used, because it reads the number 1234.50 as 1234.5, and those are two ids.
-"""
+"""JSON Lines as a table, with dotted names for nested fields: a file's columns, and the reading of single lines."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -11,8 +8,9 @@ from os.path import commonprefix
 from typing import Any
 
 from intentcast.sources.files import LogFile
+from intentcast.sources.reading.blocks import Line, Record
 from intentcast.sources.reading.columns import Wanted, loose
-from intentcast.sources.reading.lines import Record, numbered_lines
+from intentcast.sources.reading.lines import numbered_lines
 from intentcast.sources.rows import UNREADABLE
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
@@ -30,7 +28,7 @@ def _object(text: str | None) -> dict[str, Any]:
 
 
 def _first_objects(file: LogFile, most: int | None = _LINES_FOR_NAMES) -> Iterator[dict[str, Any]]:
-    for _, text, _ in islice(numbered_lines(file.uri), most):
+    for _, text, _ in islice(numbered_lines(file.uri, encoding=file.encoding), most):
         try:
             yield _object(text)
         except (ValueError, RecursionError):
@@ -122,14 +120,11 @@ def _text(found: list[Any]) -> str | None:
     return text.encode(errors="surrogatepass").decode(errors="replace").strip() or None
 
 
-def json_records(file: LogFile, names: Sequence[str]) -> Iterator[Record]:
-    """Yield the line number, the problem and the fields `names` of each line."""
-    nothing = [None] * len(names)
-    for number, text, problem in numbered_lines(file.uri):
-        try:
-            record = _object(text)
-            fields = [_text(_find(record, name)) for name in names]
-        except (ValueError, RecursionError):
-            yield number, problem or UNREADABLE, *nothing
-        else:
-            yield number, None, *fields
+def json_record(line: Line, names: Sequence[str]) -> Record:
+    """Return the line's number, its problem and its fields `names`."""
+    number, text, problem = line
+    try:
+        record = _object(text)
+        return number, None, *[_text(_find(record, name)) for name in names]
+    except (ValueError, RecursionError):
+        return number, problem or UNREADABLE, *[None] * len(names)

@@ -1,7 +1,8 @@
-"""Reads chosen columns as text from any mix of CSV, TSV, JSON Lines and Parquet files."""
+"""Reads chosen columns from any mix of CSV, TSV, JSON Lines and Parquet files, or from the slices of a table."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -11,21 +12,37 @@ from pyspark.sql import DataFrame, SparkSession
 from intentcast.config.columns import Column
 from intentcast.errors import UserError
 from intentcast.sources.files import LogFile
-from intentcast.sources.reading.columns import Fix, Wanted, export_it
-from intentcast.sources.reading.delimited import delimited_records, find_layout
-from intentcast.sources.reading.json_table import check_json, json_names, json_records
+from intentcast.sources.reading.blocks import Line, Split, line_blocks
+from intentcast.sources.reading.catalog_table import table_records
+from intentcast.sources.reading.columns import Fix, Wanted, export_it, loose
+from intentcast.sources.reading.delimited import find_layout
+from intentcast.sources.reading.delimited_rows import DelimitedReader
+from intentcast.sources.reading.json_rows import json_batches
+from intentcast.sources.reading.json_table import check_json, json_names
 from intentcast.sources.reading.limits import LONGEST_LINE
-from intentcast.sources.reading.lines import Line, Record, file_tasks, in_batches, numbered_lines
+from intentcast.sources.reading.lines import numbered_lines
 from intentcast.sources.reading.parquet import parquet_schema
-from intentcast.sources.reading.parquet_table import field_paths, parquet_batches
+from intentcast.sources.reading.parquet_batches import FieldPath, field_paths, parquet_splits
+from intentcast.sources.reading.parquet_table import parquet_records
+from intentcast.sources.reading.splits import RunsOn, read_splits, split_files
+from intentcast.sources.reading.typed import TIME_KEYS, Typed, typed_as
 from intentcast.sources.rows import FATAL_PROBLEMS, UNREADABLE
-from intentcast.spark import spark_schema
 
 _SAMPLE_LINES = 200
 _JSON_OBJECT = re.compile(r'\s*\{\s*("|\}|$)')
 _JSON_ARRAY = re.compile(r"\s*\[\s*(\{|\]|$)")
 
-_Reader = Callable[[], Iterator[pa.RecordBatch]]
+_Columns = dict[str, pa.Array]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """How one file is read."""
+
+    read: Callable[[Split], Iterator[_Columns]]
+    """Yields batches of `line` and of whichever other columns the file has."""
+    typed: Mapping[str, Typed] = field(default_factory=dict)
+    runs_on: RunsOn | None = None
 
 
 def read_table(
@@ -35,27 +52,33 @@ def read_table(
     optional: Collection[str] = (),
     sparse: Collection[str] = (),
     fix: Fix = export_it,
+    times: Collection[str] = TIME_KEYS,
 ) -> DataFrame:
     """Return `file`, `line`, `problem` and a string column for each key of `columns`, for every record of the files.
 
     `columns.Wanted` explains the arguments. A missing column raises a `UserError` at once, before any Spark job.
+    The keys in `times` are for `with_time` and those in `typed.AMOUNT_KEYS` for `with_value`, as `typed` explains.
     """
     wanted = Wanted(dict(columns), tuple(optional), tuple(sparse), fix)
-    readers = {file.uri: _reader(file, wanted) for file in files}
+    if any(file.table for file in files):
+        paths, typed = _typed_columns(files[0], wanted, times)
+        return table_records(files, paths, typed, _schema(wanted, [typed]))
 
-    def read(tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for task in tasks:
-            for uri in task["uri"].to_pylist():
-                yield from readers[uri]()
-
-    return file_tasks(spark, files).mapInArrow(read, spark_schema(_schema(wanted)))
+    readers = {file.uri: _reader(file, wanted, times) for file in files}
+    schema = _schema(wanted, [reader.typed for reader in readers.values()])
+    runs_on = {uri: reader.runs_on for uri, reader in readers.items() if reader.runs_on}
+    splits = split_files(spark, [file for file in files if not file.is_parquet], runs_on)
+    splits += [split for file in files if file.is_parquet for split in parquet_splits(file)]
+    return read_splits(spark, splits, lambda split: _batches(readers[split.file.uri], split, schema), schema)
 
 
 def first_records(file: LogFile, columns: Sequence[Column], most: int = 5_000) -> dict[Column, list[str | None]]:
     """Return the values of each column in a file's first readable records, without Spark."""
     keys = {f"c{place}": column for place, column in enumerate(columns)}
-    batches = list(islice(_reader(file, Wanted(keys, optional=keys))(), 1))
-    records = [row for batch in batches for row in batch.slice(0, most).to_pylist() if not row["problem"]]
+    wanted = Wanted(keys, optional=keys)
+    batches = _batches(_reader(file, wanted, ()), Split(file), _schema(wanted, []))
+    first = islice(filter(len, batches), 1)
+    records = [row for batch in first for row in batch.slice(0, most).to_pylist() if not row["problem"]]
     return {column: [record[key] for record in records] for key, column in keys.items()}
 
 
@@ -63,6 +86,11 @@ def columns_of(file: LogFile) -> list[Column]:
     """Return a file's column names, or its positions if it has no header. An empty file has neither."""
     if file.is_parquet:
         return [".".join(path) for path in field_paths(parquet_schema(file))]
+    own = _text_columns(file)
+    return own + list(_in_folders_only(file, own)) if own and isinstance(own[0], str) else own
+
+
+def _text_columns(file: LogFile) -> list[Column]:
     if not (sample := _sample(file)):
         return []
     if _is_json(sample):
@@ -71,39 +99,84 @@ def columns_of(file: LogFile) -> list[Column]:
     return [name.strip() for name in layout.header if name.strip()] or [*range(layout.width)]
 
 
-def _schema(wanted: Wanted) -> pa.Schema:
+def _in_folders_only(file: LogFile, own: Sequence[Column]) -> dict[str, str | None]:
+    """Return the partition columns that the file itself lacks."""
+    names = {loose(str(name)) for name in own}
+    return {name: text for name, text in file.partition.items() if loose(name) not in names}
+
+
+def _schema(wanted: Wanted, typed: list[Mapping[str, Typed]]) -> pa.Schema:
     origin = {"file": pa.string(), "line": pa.int64(), "problem": pa.string()}
-    return pa.schema(origin | dict.fromkeys(wanted.columns, pa.string()))
+    kept = {how.column(key): how.type for some in typed for key, how in some.items()}
+    return pa.schema(origin | dict.fromkeys(wanted.columns, pa.string()) | kept)
 
 
-def _reader(file: LogFile, wanted: Wanted) -> _Reader:
-    schema = _schema(wanted)
+def _batches(reader: _Reader, split: Split, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    for columns in reader.read(split):
+        count = len(columns["line"])
+        columns["file"] = pa.repeat(split.file.name, count)
+        yield pa.record_batch([columns.get(one.name, pa.nulls(count, one.type)) for one in schema], schema=schema)
+
+
+def _typed_columns(
+    file: LogFile, wanted: Wanted, times: Collection[str]
+) -> tuple[dict[str, FieldPath], dict[str, Typed]]:
+    """Return the path of each key that a typed input has, and how those are passed on that keep their type."""
+    kinds = field_paths(parquet_schema(file))
+    every = list(kinds)
+    places = wanted.places(file, [".".join(path) for path in every])
+    paths = {key: every[at] for key, at in zip(wanted.columns, places, strict=True) if at is not None}
+    return paths, {key: how for key, path in paths.items() if (how := typed_as(key, kinds[path], times))}
+
+
+def _reader(file: LogFile, wanted: Wanted, times: Collection[str]) -> _Reader:
     if file.is_parquet:
-        paths = field_paths(parquet_schema(file))
-        places = wanted.places(file, [".".join(path) for path in paths])
-        return partial(parquet_batches, file, [None if at is None else paths[at] for at in places], schema)
-
+        paths, typed = _typed_columns(file, wanted, times)
+        return _Reader(partial(parquet_records, paths, typed), typed)
     if not (sample := _sample(file)):
-        records = partial(_nothing_readable, file, len(wanted.columns))
-    elif _is_json(sample):
+        return _Reader(_nothing_readable)
+
+    constants = _constants(file, wanted)
+    wanted = replace(wanted, columns={key: one for key, one in wanted.columns.items() if key not in constants})
+    keys = list(wanted.columns)
+    if _is_json(sample):
         check_json(file, wanted)
-        records = partial(json_records, file, [str(column) for column in wanted.columns.values()])
-    else:
-        layout = find_layout(sample, wanted.columns.values())
-        wanted.places(file, layout.names)
-        records = partial(delimited_records, file, layout, wanted)
-    return lambda: in_batches(file.name, records(), schema)
+        names = [str(column) for column in wanted.columns.values()]
+        return _Reader(partial(_text_records, partial(json_batches, names), keys, constants))
+    layout = find_layout(sample, wanted.columns.values())
+    places = wanted.places(file, layout.names)
+    may_be_empty = {*wanted.optional, *wanted.sparse}
+    needed = [at for key, at in zip(keys, places, strict=True) if at is not None and key not in may_be_empty]
+    rows = DelimitedReader(layout, places, needed)
+    return _Reader(partial(_text_records, rows, keys, constants), runs_on=rows.runs_on)
 
 
-def _nothing_readable(file: LogFile, width: int) -> Iterator[Record]:
-    for number, _, problem in numbered_lines(file.uri):
-        yield number, problem or UNREADABLE, *[None] * width
+def _constants(file: LogFile, wanted: Wanted) -> dict[str, str | None]:
+    """Return the value of each key whose column only the names of a text file's folders give."""
+    names = {key: loose(str(column)) for key, column in wanted.columns.items()}
+    if set(names.values()).isdisjoint(map(loose, file.partition)):
+        return {}
+    given = {loose(name): text for name, text in _in_folders_only(file, _text_columns(file)).items()}
+    return {key: given[name] for key, name in names.items() if name in given}
+
+
+def _text_records(
+    parse: Callable[[Split], Iterator[pa.RecordBatch]], keys: list[str], constants: dict[str, str | None], split: Split
+) -> Iterator[_Columns]:
+    for batch in parse(split):
+        repeated = {key: pa.repeat(pa.scalar(text, pa.string()), len(batch)) for key, text in constants.items()}
+        yield dict(zip(["line", "problem", *keys], batch.columns, strict=True)) | repeated
+
+
+def _nothing_readable(split: Split) -> Iterator[_Columns]:
+    for block in line_blocks(split):
+        yield {"line": block["line"], "problem": block["problem"].fill_null(UNREADABLE)}
 
 
 def _sample(file: LogFile) -> list[Line]:
     sample: list[Line] = []
     size = 0
-    for number, text, problem in islice(numbered_lines(file.uri), _SAMPLE_LINES):
+    for number, text, problem in islice(numbered_lines(file.uri, encoding=file.encoding), _SAMPLE_LINES):
         if problem in FATAL_PROBLEMS:
             raise UserError(FATAL_PROBLEMS[problem].format(file=file.name, line=number))
         if text is not None:
@@ -113,8 +186,8 @@ def _sample(file: LogFile) -> list[Line]:
     first = (sample[0][1] or "") if sample else ""
     if first.count("\0") > 1:
         raise UserError(
-            f"{file.name} is not UTF-8 text. It may be UTF-16, a spreadsheet or an archive.\n"
-            'Save it as "CSV UTF-8". The name of a gzipped or Parquet file must end in .gz or .parquet.'
+            f"{file.name} is not UTF-8 text. It may be a spreadsheet, a misnamed archive, or UTF-16.\n"
+            'Save it as "CSV UTF-8", give it its usual suffix, or set encoding = "utf-16-le" beside its path.'
         )
     if _JSON_ARRAY.match(first):
         raise UserError(

@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from intentcast.config.sources import Source
 from intentcast.sources.reading.time_formats import checked_pattern, parse_by_pattern
+from intentcast.sources.reading.typed import Typed, typed_value, without_typed
 from intentcast.sources.rows import AMBIGUOUS_DATE
 from intentcast.spark import day_of, end_of, start_of
 
@@ -34,12 +35,29 @@ _RESPELLINGS = {
 }
 
 
-def with_time(records: DataFrame, source: Source, zone: str, section: str = "logs") -> DataFrame:
-    """Turn the text in `time` into a timestamp, or null, and note an ambiguous date in `problem`."""
+def with_time(
+    records: DataFrame, source: Source, zone: str, section: str = "logs", typed: Column | None = None
+) -> DataFrame:
+    """Turn the text in `time` into a timestamp, or null, and note an ambiguous date in `problem`.
+
+    A row without that text has the time in `typed`, which by default is the one that `read_table` kept for `time`.
+    """
+    parsed = _with_parsed_time(records, source, zone, section)
+    typed = typed_time(records, "time", zone) if typed is None else typed
+    return without_typed(parsed.withColumn("time", F.coalesce("time", typed)), "time")
+
+
+def typed_time(records: DataFrame, key: str, zone: str) -> Column:
+    """Return the timestamp that `read_table` kept for `key`, or null. A local time is taken to be in `zone`."""
+    instant, local = (typed_value(records, key, how) for how in (Typed.INSTANT, Typed.LOCAL))
+    return F.coalesce(instant, F.to_utc_timestamp(local, zone))
+
+
+def _with_parsed_time(records: DataFrame, source: Source, zone: str, section: str) -> DataFrame:
     text = F.btrim("time", F.lit(" \t\r\n\u00a0"))
     if source.time_format is not None:
         pattern = checked_pattern(records.sparkSession, source.time_format, section)
-        # Parquet's own timestamps arrive as ISO 8601, whatever the pattern of the text files beside them.
+        # Other files beside those that need the pattern may well have ISO 8601.
         iso = _from_iso(F.when(text.rlike(_ISO), text), zone)
         return records.withColumn("time", F.coalesce(parse_by_pattern(text, pattern, zone), iso))
 
@@ -105,7 +123,7 @@ def _date(text: Column, order: str | None) -> tuple[Column, Column]:
     full = F.regexp_replace(words, r"^(\w{1,3} \w{1,3}) (\d\d)$", "$1 20$2")
 
     def read(pattern: str, spelt: Column = full) -> Column:
-        return F.try_to_date(spelt, pattern)
+        return F.try_to_timestamp(spelt, F.lit(pattern)).cast("date")
 
     numeric = full.rlike(r"^\d\d? \d\d? \d{4}$")
     day_first, month_first = read("d M yyyy"), read("M d yyyy")

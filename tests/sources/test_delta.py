@@ -1,4 +1,5 @@
 import json
+import struct
 from datetime import UTC, date, datetime
 
 import pyarrow as pa
@@ -65,29 +66,64 @@ def test_a_live_file_that_is_absent_is_named(table):
         list_files(str(table))
 
 
-def test_column_mapping_and_a_damaged_log_are_refused(tmp_path):
-    write_deltalake(tmp_path, visits(("ann", "view")), configuration={"delta.columnMapping.mode": "name"})
-    with pytest.raises(UserError, match="uses column mapping"):
-        list_files(str(tmp_path))
-
+def test_a_damaged_log_is_refused(tmp_path):
+    write_deltalake(tmp_path, visits(("ann", "view")))
     next(tmp_path.glob("_delta_log/*.json")).write_text("{")
+
     with pytest.raises(UserError, match="cannot be read"):
         list_files(str(tmp_path))
 
 
-def test_deletion_vectors_are_refused_once_a_file_has_one(tmp_path):
-    rows = visits(("ann", "view"), ("bob", "view"))
-    write_deltalake(tmp_path, rows, configuration={"delta.enableDeletionVectors": "true"})
-    assert records(tmp_path, "who") == [("ann",), ("bob",)]
+def actions_of(folder, version=0):
+    return [json.loads(line) for line in (folder / f"_delta_log/{version:020}.json").read_text().splitlines()]
 
-    actions = map(json.loads, (tmp_path / f"_delta_log/{0:020}.json").read_text().splitlines())
-    added = next(action["add"] for action in actions if "add" in action)
-    vector = {"storageType": "u", "pathOrInlineDv": "0" * 20, "offset": 1, "sizeInBytes": 34, "cardinality": 1}
-    deletion = [{"remove": {"path": added["path"], "dataChange": True}}, {"add": added | {"deletionVector": vector}}]
-    (tmp_path / f"_delta_log/{1:020}.json").write_text("\n".join(map(json.dumps, deletion)))
 
-    with pytest.raises(UserError, match=r"(?s)has deletion vectors.*PURGE"):
-        list_files(str(tmp_path))
+def commit(folder, *actions):
+    version = DeltaTable(folder).version() + 1
+    (folder / f"_delta_log/{version:020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+
+def delete_by_vector(folder, *positions):
+    """Delete rows of the table's first file as Databricks does: by a Roaring bitmap, here inline in the log."""
+    bitmap = struct.pack(
+        f"<IQIIIHHI{len(positions)}H", 1681511377, 1, 0, 12346, 1, 0, len(positions) - 1, 16, *positions
+    )
+    digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+    words = struct.iter_unpack(">I", bitmap + bytes(-len(bitmap) % 4))
+    z85 = "".join(digits[word // 85**place % 85] for (word,) in words for place in range(4, -1, -1))
+    vector = {"storageType": "i", "pathOrInlineDv": z85, "sizeInBytes": len(bitmap), "cardinality": len(positions)}
+    added = next(action["add"] for action in actions_of(folder) if "add" in action)
+    commit(folder, {"remove": {"path": added["path"], "dataChange": True}}, {"add": added | {"deletionVector": vector}})
+
+
+def test_a_renamed_column_is_read_by_its_new_name_at_any_depth(spark, tmp_path):
+    rows = visits(("ann", "view"), user=[{"id": "u1", "carts": [{"sku": "h1"}]}])
+    write_deltalake(tmp_path, rows, partition_by=["event"], configuration={"delta.columnMapping.mode": "name"})
+    metadata = next(action["metaData"] for action in actions_of(tmp_path) if "metaData" in action)
+    renamed = metadata["schemaString"].replace('"who"', '"visitor"').replace('"id"', '"login"')
+    commit(tmp_path, {"metaData": metadata | {"schemaString": renamed}})
+
+    assert records(tmp_path, "visitor", "event", "user.login", "user.carts") == [
+        ("ann", "view", "u1", '[{"sku": "h1"}]')
+    ]
+    [(_, frame)] = read_parquet(spark, list_files(str(tmp_path)))
+    assert rows_of(frame, "record.visitor", "record.event", "record.at", "record.user.carts.sku") == [
+        ("ann", "view", NOON, ["h1"])
+    ]
+
+
+def test_rows_in_a_deletion_vector_are_left_out_and_the_others_keep_their_line(spark, tmp_path):
+    folder = tmp_path / "a table"
+    rows = visits(*[(who, "add to/cart") for who in ("ann", "bob", "cat", "dan")])
+    write_deltalake(folder, rows, partition_by=["event"], configuration={"delta.enableDeletionVectors": "true"})
+    before = list_files(str(folder))
+
+    delete_by_vector(folder, 0, 2)
+
+    assert list_files(str(folder)) != before
+    assert records(folder, "who") == [("bob",), ("dan",)]
+    [(_, frame)] = read_parquet(spark, list_files(str(folder)))
+    assert rows_of(frame, "record.who", "line") == [("bob", 2), ("dan", 4)]
 
 
 def test_a_customer_who_was_deleted_from_a_table_has_no_contact_details(shop, spark):

@@ -1,6 +1,8 @@
 import gzip
+import io
 import json
 import tracemalloc
+import zipfile
 from collections import defaultdict
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -9,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from intentcast.config.sources import Source
 from intentcast.errors import UserError
-from intentcast.sources.files import list_files
+from intentcast.sources.files import list_files, source_files
 from intentcast.sources.reading.columns import set_under
 from intentcast.sources.reading.limits import LONGEST_LINE
 from intentcast.sources.reading.lines import numbered_lines
@@ -21,9 +24,29 @@ HEADER = "user_id,time,page\n"
 CLEAN = HEADER + "007,10:00,/a\n7,10:01,/b\n"
 ROWS = [("007", "10:00", "/a"), ("7", "10:01", "/b")]
 
+
+def zipped(members):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def as_parquet(rows):
+    pq.write_table(pa.table([*zip(*rows, strict=True)], names=[*COLUMNS.values()]), stream := io.BytesIO())
+    return stream.getvalue()
+
+
 SAVED = {
     "clean.csv": CLEAN,
     "gzipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "gzipped without a suffix": gzip.compress(CLEAN.encode()),
+    "no suffix": CLEAN,
+    "parquet without a suffix": as_parquet(ROWS),
+    "zstandard.csv.zst": b"".join(pa.compress(line.encode(), "zstd", asbytes=True) for line in CLEAN.splitlines(True)),
+    "folder.zip": zipped({"export/": "", "export/a.csv": CLEAN, "__MACOSX/export/._a.csv": "\0\5"}),
+    "excel's unicode text.txt": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "old mac.csv": CLEAN.replace("\n", "\r"),
     "semicolons.csv": CLEAN.replace(",", ";"),
     "tabs.txt": CLEAN.replace(",", "\t"),
     "bars.dat": CLEAN.replace(",", "|"),
@@ -57,16 +80,28 @@ FAULTY = {
     "header only.csv": HEADER,
 }
 
+PACKED = {
+    "two.zip": zipped(
+        {"a.csv": CLEAN, "b/c.csv.gz": gzip.compress(SAVED["other order.csv"].encode()), "README.md": ""}
+    ),
+    "with parquet.zip": zipped({"part-0": as_parquet(ROWS), "part-1.parquet": as_parquet(ROWS)}),
+    "page=%2Fx/a.csv": "user_id,time\nann,10:00\n",
+    "page=%2Fy/a.jsonl": '{"user_id": "bob", "time": "10:00"}',
+    "page=%2Fz/a.csv": HEADER + "cat,10:00,/own\ndan,10:00,\n",
+    "page=__HIVE_DEFAULT_PARTITION__/a.csv": "user_id,time\neve,10:00\n",
+}
+
 
 def saved(folder, files):
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return list_files(str(folder))
 
 
 @pytest.fixture(scope="module")
 def read(spark, tmp_path_factory):
-    files = saved(tmp_path_factory.mktemp("tables"), SAVED | FAULTY)
+    files = saved(tmp_path_factory.mktemp("tables"), SAVED | FAULTY | PACKED)
     by_file = defaultdict(list)
     for row in read_table(spark, files, COLUMNS).collect():
         by_file[row.file].append(row)
@@ -96,6 +131,40 @@ def test_a_file_as_people_save_it_gives_the_rows_of_the_clean_one(read, name):
 )
 def test_a_faulty_row_is_counted_and_spoils_no_other(read, name, expected):
     assert [row.problem or row.who for row in read[name]] == expected
+
+
+@pytest.mark.parametrize(
+    "name", ["two.zip!/a.csv", "two.zip!/b/c.csv.gz", "with parquet.zip!/part-0", "with parquet.zip!/part-1.parquet"]
+)
+def test_each_member_of_an_archive_is_a_file_of_its_own(read, name):
+    assert [(row.who, row.at, row.page) for row in read[name]] == ROWS
+
+
+def test_a_partition_folder_gives_the_column_that_its_files_lack(read):
+    pages = {row.who: row.page for name in PACKED if name.startswith("page=") for row in read[name]}
+
+    assert pages == {"ann": "/x", "bob": "/y", "cat": "/own", "dan": None, "eve": None}
+
+
+def test_the_setting_gives_the_encoding_of_a_file_that_has_no_byte_order_mark(tmp_path):
+    text = "größe,page\nmüller,/küche/€\n"
+    saved(tmp_path, {"a.csv": text.encode("cp1252"), "b.csv": text.encode("utf-8-sig"), "c.csv": text.encode("utf-16")})
+    files = source_files(Source(path=str(tmp_path), encoding="Windows-1252"), "logs")
+
+    assert [first_records(file, columns_of(file)) for file in files] == 3 * [
+        {"größe": ["müller"], "page": ["/küche/€"]}
+    ]
+
+
+def test_nested_parquet_values_become_json(tmp_path):
+    lists = [[{"id": 'a "b"\\\n\x01ü', "n": 1, "tags": ["x", None]}, None], None, []]
+    maps = pa.array([[("k", "v"), ("l", None)], [], None], pa.map_(pa.string(), pa.string()))
+    pq.write_table(pa.table({"lists": lists, "maps": maps}), tmp_path / "a.parquet")
+
+    texts = first_records(list_files(str(tmp_path))[0], ["lists", "maps"])
+
+    assert [text and json.loads(text) for text in texts["lists"]] == lists
+    assert texts["maps"] == ['{"k": "v", "l": null}', "{}", None]
 
 
 def test_a_row_has_the_number_of_the_line_on_which_it_starts(read):
@@ -150,7 +219,10 @@ def test_a_missing_column_is_named_with_those_there_and_the_fix(spark, tmp_path)
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("a.csv", CLEAN.encode("utf-16-le"), "(?s)not UTF-8.*set encoding"),
+        ("a.csv.zst", pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-5], "a.csv.zst cannot be read.*cut off"),
+        ("a.csv.zst", CLEAN, "a.csv.zst cannot be read.*misnamed"),
+        ("a.zip", zipped({"a.csv": CLEAN})[:-30], "a.zip cannot be read as a zip archive"),
         ("a.xlsx", b"PK\x03\x04\x14\x00\x00\x00\x08\x00", "not UTF-8"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cut off"),
         ("a.csv", "007,10:00,/a\n", "has no header"),

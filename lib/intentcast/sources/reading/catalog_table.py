@@ -12,7 +12,7 @@ from pyspark.sql.types import DataType, StructType, VariantType
 from intentcast.sources.catalog import slice_records
 from intentcast.sources.files import LogFile
 from intentcast.sources.reading.parquet_batches import FieldPath, field_paths
-from intentcast.sources.reading.parquet_table import EXACT_IN_A_FLOAT
+from intentcast.sources.reading.texts import EXACT_IN_A_FLOAT
 from intentcast.sources.reading.typed import Typed
 from intentcast.sources.slicing import column
 from intentcast.spark import conformed

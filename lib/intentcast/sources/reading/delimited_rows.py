@@ -122,7 +122,9 @@ class DelimitedReader:
             pa.BufferReader(data),
             arrow_csv.ReadOptions(use_threads=False, block_size=data.size + 1, column_names=names),
             arrow_csv.ParseOptions(delimiter=self.layout.separator, invalid_row_handler=set_aside),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted, check_utf8=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted, check_utf8=False
+            ),
         )
         numbers, nulls = block["line"].to_numpy(), pa.nulls(len(table), pa.string())
         fields = [nulls if at is None else blocks.stripped(blocks.whole(table[str(at)])) for at in self.places]

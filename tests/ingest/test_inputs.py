@@ -51,12 +51,13 @@ def test_nights_on_a_table_follow_its_late_restated_and_deleted_rows_and_equal_a
 
 
 @pytest.mark.slow
-def test_a_row_that_a_deletion_vector_removes_leaves_with_the_next_night_however_old(shop):
+def test_a_row_that_a_deletion_vector_removes_leaves_with_the_next_night_however_old(shop, tmp_path):
+    shop.set(logs={"path": str(tmp_path / "clicks")})
     rows = events(("ann", "03-01 10:00"), ("bob", "03-01 11:00"), ("cat", "03-09 10:00"))
-    write_deltalake(shop.logs, rows, configuration={"delta.enableDeletionVectors": "true"})
+    write_deltalake(tmp_path / "clicks", rows, configuration={"delta.enableDeletionVectors": "true"})
     shop.ingest("03-09")
 
-    delete_by_vector(shop.logs, 0)
+    delete_by_vector(tmp_path / "clicks", 0)
     shop.ingest("03-10")
 
     assert shop.table("events", "visitor_id") == [("bob",), ("cat",)]

@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
-from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import DataType, StructType, VariantType
 
+from intentcast.schemas import TIME
 from intentcast.sources.catalog import slice_records
 from intentcast.sources.files import LogFile
 from intentcast.sources.reading.parquet_batches import FieldPath, field_paths
@@ -17,19 +15,28 @@ from intentcast.sources.reading.typed import Typed
 from intentcast.sources.slicing import column
 from intentcast.spark import conformed
 
+_ARROW_TYPES = {
+    types.TimestampType: TIME,
+    types.TimestampNTZType: pa.timestamp("us"),
+    types.DateType: pa.date32(),
+    types.IntegralType: pa.int64(),
+    types.FloatType: pa.float32(),
+    types.DoubleType: pa.float64(),
+    types.DecimalType: pa.decimal128(38, 18),
+    types.ArrayType: pa.list_(pa.string()),
+    types.MapType: pa.map_(pa.string(), pa.string()),
+}
+
 
 def table_schema(rows: DataFrame) -> pa.Schema:
-    """Return the table's columns in Arrow's types. One that Arrow lacks counts as text."""
+    """Return the table's columns, with types that are only as exact as it takes to choose how each is read."""
     return pa.schema(_arrow_type(rows.schema))
 
 
-def _arrow_type(kind: DataType) -> pa.DataType:
-    if isinstance(kind, StructType):
+def _arrow_type(kind: types.DataType) -> pa.DataType:
+    if isinstance(kind, types.StructType):
         return pa.struct((field.name, _arrow_type(field.dataType)) for field in kind)
-    try:
-        return pa.string() if isinstance(kind, VariantType) else to_arrow_type(kind)
-    except PySparkException:
-        return pa.string()
+    return next((arrow for spark, arrow in _ARROW_TYPES.items() if isinstance(kind, spark)), pa.string())
 
 
 def table_records(

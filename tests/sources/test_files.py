@@ -1,3 +1,4 @@
+import fsspec
 import pytest
 
 from intentcast.errors import UserError
@@ -55,3 +56,24 @@ def test_a_dangling_link_is_named(tmp_path):
 
     with pytest.raises(UserError, match=r"march\.csv"):
         list_files(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("below", "names"),
+    [
+        ("", ["dt=1/a.csv", "dt=1/b.json", "dt=2/x/c.csv", "other/d.csv"]),
+        ("/dt=*", ["dt=1/a.csv", "dt=1/b.json", "dt=2/x/c.csv"]),
+        ("/*/*.csv", ["dt=1/a.csv", "other/d.csv"]),
+        ("/**/*.csv", ["dt=1/a.csv", "dt=2/x/c.csv", "other/d.csv"]),
+        ("/other/d.csv", ["d.csv"]),
+    ],
+)
+def test_a_remote_store_gives_the_names_that_a_disk_gives(tmp_path, below, names):
+    memory = fsspec.filesystem("memory")
+    for name in ("dt=1/a.csv", "dt=1/b.json", "dt=1/_SUCCESS", "dt=2/x/c.csv", "other/d.csv", "warehouse/e.csv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("x")
+        memory.pipe(f"{tmp_path}/{name}", b"x")
+
+    for folder in (str(tmp_path), f"memory:/{tmp_path}"):
+        assert [file.name for file in list_files(folder + below, outside=f"{folder}/warehouse")] == names

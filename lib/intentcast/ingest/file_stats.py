@@ -10,10 +10,10 @@ from pyspark.sql import functions as F
 from intentcast.errors import UserError
 from intentcast.ingest.feed_checks import UNREADABLE_REASONS
 from intentcast.schemas import EVENT_FIELDS, UNDATED
-from intentcast.sources.rows import FATAL_PROBLEMS, garbled
+from intentcast.sources.rows import FATAL_PROBLEMS, NOT_UTF8, garbled
 from intentcast.storage.manifest import Manifest, Part
 
-_WORDED = ("visitor_id", "user_id", "event", "page", "item", "category", "country", "channel")
+_WORDED = ("page", "item", "category", "country", "channel")
 # Any large log has a few requests with arbitrary bytes.
 _GARBLED_SHARE = 0.001
 
@@ -33,6 +33,7 @@ def file_stats(rows: DataFrame) -> FileStats:
     fields = [name for name in (*EVENT_FIELDS.names, "agent", "reason") if name != "basket"]
     content = F.xxhash64(*(F.struct(F.col(name).isNull(), name) for name in fields), "basket")
     is_refused = F.col("reason").isin(*FATAL_PROBLEMS)
+    is_garbled = F.when(F.col("reason").isNull(), garbled(*_WORDED)).otherwise(F.col("reason") == NOT_UTF8)
     parts = rows.groupBy("source", "day").agg(
         F.count("*").alias("rows"),
         F.sum(F.pmod(content, F.lit(2**31))).alias("checksum"),
@@ -40,7 +41,7 @@ def file_stats(rows: DataFrame) -> FileStats:
         F.max(F.unix_seconds("time")).alias("last"),
         F.count("agent").alias("agents"),
         F.count_if(is_refused).alias("refused"),
-        F.count_if(garbled(*_WORDED)).alias("garbled"),
+        F.count_if(is_garbled).alias("garbled"),
     )
     holds: dict[str, dict[date, Part]] = defaultdict(dict)
     counted = parts.collect()

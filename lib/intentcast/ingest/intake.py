@@ -136,10 +136,10 @@ def _read(run: Run, transaction: Transaction, manifest: Manifest, files: dict[st
     stats = file_stats(rows)
     if stray := set(stats.holds) - set(sources.values()):
         raise RuntimeError(f"Rows were read from files that were not asked for: {stray}")
-    if stats.garbled:
+    if misread := [file.name for one, file in files.items() if sources[one] in stats.garbled and not file.is_parquet]:
         run.warn(
-            f"{listing(sorted(name.partition('/')[2] for name in stats.garbled), 3)}: some text is not valid in the "
-            f"file's encoding, and is stored as \ufffd. {SET_ENCODING} Then run `intentcast sessionize --rebuild`."
+            f"Some text in {listing(misread, 3)} is not valid in the file's encoding, so it is rejected or stored with "
+            f"\ufffd. {SET_ENCODING} Then run `intentcast sessionize --rebuild`."
         )
     keys = _note_versions(run, manifest, files, sources, stats, rows)
     if expired := sum(p.rows for parts in stats.holds.values() for day, p in parts.items() if manifest.is_expired(day)):

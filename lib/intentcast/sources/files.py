@@ -13,7 +13,7 @@ from intentcast.config.sources import Source
 from intentcast.errors import UserError
 from intentcast.locations import spark_uri
 from intentcast.sources.delta import DELTA_LOG, DeltaSource, read_snapshot
-from intentcast.sources.listing import Listing, list_location, no_files
+from intentcast.sources.listing import Listing, list_location
 from intentcast.sources.slicing import TableSlice
 from intentcast.sources.streams import DECOMPRESSORS, IN_ARCHIVE, archive_members, first_bytes, is_data
 
@@ -75,7 +75,7 @@ def list_files(location: str, section: str = "logs", outside: str | None = None)
     for table in sorted(whole | _delta_tables_around(listing, whole)):
         files = _with_snapshot(listing, table, files, is_whole=table in whole)
     if not (unpacked := [member for path in sorted(files) for member in _members(files[path])]):
-        raise no_files(location, section)
+        raise UserError(f"No files at {location}.\nSet path under [{section}] to a file, a folder or a glob.")
     return unpacked
 
 

@@ -1,11 +1,14 @@
 """Lists what is at a file, a folder or a glob, on a local disk or in a remote store."""
 
 import os.path
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from glob import has_magic
 from pathlib import PurePosixPath
 from typing import Any
+
+from fsspec.utils import glob_translate
 
 from intentcast.errors import UserError
 from intentcast.locations import in_time, is_remote, open_store
@@ -15,6 +18,9 @@ Details = dict[str, Any]
 
 # Each store's driver has its own word for it.
 _MODIFIED = ("mtime", "LastModified", "last_modified")
+_NO_BUCKET = re.compile("(bucket|container) does not exist")
+
+_Found = tuple[list[str], dict[str, Details]]
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,10 @@ class Listing:
         if not is_remote(self.location):
             return f"file://{path}"
         scheme, _, rest = self.location.partition("://")
-        key = path.lstrip("/") if self.path.startswith("/") else path.partition("/")[2]
-        return f"{scheme}://{rest.partition('/')[0]}/{key}"
+        authority, _, key = rest.partition("/")
+        # Within the store, a path starts with the bucket's name, or else with nothing.
+        bucket = self.path.rstrip("/").removesuffix(key.strip("/")).rstrip("/")
+        return f"{scheme}://{authority}{path.removeprefix(bucket)}"
 
     def times(self, path: str) -> tuple[str, datetime | None]:
         """Return a file's modification time as text, and when it was delivered."""
@@ -48,19 +56,14 @@ class Listing:
         return str(modified), arrived.astimezone(UTC)
 
 
-def no_files(location: str, section: str) -> UserError:
-    return UserError(f"No files at {location}.\nSet path under [{section}] to a file, a folder or a glob.")
-
-
 def list_location(location: str, section: str) -> Listing:
     """Return the files at `location`, which is the `path` under `[section]`. A remote store's errors pass through."""
     store, path = open_store(location)
     try:
-        root, starts = _starts(store, path, location)
-        found = _below_prefixes(store, starts) if is_remote(location) else _below_folders(store, starts)
+        named = _named(store, path, location)
+        root = _root(store, path, named)
+        starts, found = (_in_store if is_remote(location) else _on_disk)(store, path, root, named)
     except OSError as error:
-        if isinstance(error, FileNotFoundError) and (is_remote(location) or error.filename == path):
-            raise no_files(location, section) from error
         if is_remote(location):
             raise
         raise UserError(
@@ -68,34 +71,46 @@ def list_location(location: str, section: str) -> Listing:
             f"Fix or remove it, or check path under [{section}]."
         ) from error
     files = {name: details for name, details in found.items() if details["type"] == "file"}
-    return Listing(location, store, path, root, [start["name"] for start in starts], files)
+    return Listing(location, store, path, root, starts, files)
 
 
-def _starts(store: Any, path: str, location: str) -> tuple[PurePosixPath, list[Details]]:
-    """Return the folder that file names are relative to, and what `path` names or, failing that, matches."""
-    root = PurePosixPath(path)
+def _named(store: Any, path: str, location: str) -> Details | None:
+    """Return the file or folder that has exactly this path. If there is none, the path is taken for a glob."""
     try:
-        named = in_time(location, lambda: store.info(path)) | {"name": path}
-    except FileNotFoundError:
-        if not has_magic(path):
+        return in_time(location, lambda: store.info(path)) | {"name": path}
+    except (FileNotFoundError, NotADirectoryError) as error:
+        if _NO_BUCKET.search(str(error)):
             raise
-    else:
-        return root if named["type"] == "directory" else root.parent, [named]
-    matches = [details | {"name": name} for name, details in store.glob(path, detail=True).items()]
-    return next(up for up in root.parents if not has_magic(str(up)) or store.isdir(str(up))), matches
+        return None
 
 
-def _below_prefixes(store: Any, starts: list[Details]) -> dict[str, Details]:
-    """An object store lists a whole prefix at once, with about a thousand files in each answer."""
-    found = {}
-    for start in starts:
-        found |= store.find(start["name"], detail=True) if start["type"] == "directory" else {start["name"]: start}
-    return found
+def _root(store: Any, path: str, named: Details | None) -> PurePosixPath:
+    whole = PurePosixPath(path)
+    if named:
+        return whole if named["type"] == "directory" else whole.parent
+    return next((up for up in whole.parents if not has_magic(str(up)) or store.isdir(str(up))), whole)
 
 
-def _below_folders(store: Any, starts: list[Details]) -> dict[str, Details]:
+def _in_store(store: Any, path: str, root: PurePosixPath, named: Details | None) -> _Found:
+    """List a whole prefix at once, with about a thousand files in each answer. fsspec's glob asks for every folder."""
+    if named:
+        return [path], store.find(path, detail=True) if named["type"] == "directory" else {path: named}
+    if not has_magic(path):
+        return [], {}
+    pattern = path.removeprefix(str(root)).lstrip("/")
+    matches, starts, found = re.compile(glob_translate(pattern)).match, set(), {}
+    for name, details in store.find(str(root), detail=True, prefix=re.split(r"[*?\[]", pattern)[0]).items():
+        below = PurePosixPath(name).relative_to(root)
+        if start := next((one for one in (below, *below.parents[:-1]) if matches(str(one))), None):
+            starts.add(str(root / start))
+            found[name] = details
+    return sorted(starts), found
+
+
+def _on_disk(store: Any, path: str, root: PurePosixPath, named: Details | None) -> _Found:
     """Walk local folders, following symbolic links."""
-    found, visited, waiting = {}, set(), list(starts)
+    starts = [path] if named else store.glob(path)
+    found, visited, waiting = {}, set(), [store.info(start) for start in starts]
     while waiting:
         details = waiting.pop()
         name = details["name"]
@@ -106,4 +121,4 @@ def _below_folders(store: Any, starts: list[Details]) -> dict[str, Details]:
         elif (place := os.path.realpath(name)) not in visited:
             visited.add(place)
             waiting += store.ls(name, detail=True)
-    return found
+    return starts, found

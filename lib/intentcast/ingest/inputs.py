@@ -32,7 +32,8 @@ def present_files(run: Run, days: Days | None = None) -> dict[str, LogFile]:
 
 def present_slices(run: Run, days: Days | None = None) -> dict[str, LogFile]:
     """Return the slices of the tables of logs and orders, by identity. A site that reads only files has none."""
-    site, present = run.site, {}
+    site = run.site
+    present: dict[str, LogFile] = {}
     if site.logs.table:
         known = {
             entry.name: (entry.size, entry.modified)

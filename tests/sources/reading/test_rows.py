@@ -1,5 +1,7 @@
 """Arrow parses most lines and the tolerant readers the rest, so the two must agree on every line."""
 
+import json
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,11 +45,17 @@ VALUES = [
     "NaN",
     "007",
 ]
-NAMES = ["who", "page", "properties.$id"]
+NAMES = ["who", "page", "properties.$id", "properties"]
 
 _members = st.tuples(st.sampled_from(["who", "Who", "p\\u0061ge", "$id", "properties.$id"]), st.sampled_from(VALUES))
 _flat = st.lists(_members, max_size=3).map(lambda pairs: "{" + ",".join(f'"{k}" : {v}' for k, v in pairs) + "}")
 _nested = st.tuples(_flat, _flat).map(lambda two: two[0].replace("{", f'{{"properties":{two[1]},', 1))
+
+
+def with_objects_parsed(record):
+    """An object's text may differ in its spaces, and in the quotes around whole numbers."""
+    exact = json.JSONDecoder(parse_int=str, parse_constant=str)
+    return [exact.decode(text) if str(text).startswith("{") else text for text in record]
 
 
 def written(folder, lines):
@@ -74,11 +82,16 @@ def test_a_csv_gives_the_records_that_the_tolerant_reader_gives(tmp_path, rows):
 def test_json_lines_give_the_records_that_the_tolerant_reader_gives(tmp_path, lines):
     file = written(tmp_path, lines)
 
-    assert records_in(json_batches(NAMES, Split(file))) == [json_record(one, NAMES) for one in numbered_lines(file.uri)]
+    found, expected = records_in(json_batches(NAMES, Split(file))), numbered_lines(file.uri)
+
+    assert [*map(with_objects_parsed, found)] == [with_objects_parsed(json_record(one, NAMES)) for one in expected]
 
 
 def test_only_the_odd_lines_of_a_json_log_are_read_one_by_one(tmp_path, monkeypatch):
-    usual = ['{"who":1.50,"properties":{"$id":"a","other":[{}]}}', '{"who":"b","page":true,"properties":null}']
+    usual = [
+        '{"who":1.50,"properties":{"$id":"a","other":[{}],"price":1.50}}',
+        '{"who":"b","page":true,"properties":null}',
+    ]
     file, singly = written(tmp_path, [*usual * 500, '{"who":[1]}', '{"who":"cut']), []
     monkeypatch.setattr(
         json_rows, "json_record", lambda line, names: singly.append(line[0]) or json_record(line, names)
@@ -86,7 +99,10 @@ def test_only_the_odd_lines_of_a_json_log_are_read_one_by_one(tmp_path, monkeypa
 
     found = records_in(json_batches(NAMES, Split(file)))
 
-    assert found[:2] == [(1, None, "1.50", None, "a"), (2, None, "b", "true", None)]
+    assert found[:2] == [
+        (1, None, "1.50", None, "a", '{"$id":"a","other":[{}],"price":"1.50"}'),
+        (2, None, "b", "true", None, None),
+    ]
     assert sorted(singly) == [1001, 1002]
 
 

@@ -3,7 +3,6 @@
 Numbers are put in quotes first. Arrow and Spark would both read 1234.50 as 1234.5, and those are two ids.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,12 +16,14 @@ import pyarrow.json as arrow_json
 from intentcast.sources.reading import blocks
 from intentcast.sources.reading.blocks import Split
 from intentcast.sources.reading.columns import loose
+from intentcast.sources.reading.json_scan import keys_in, top_level_objects
 from intentcast.sources.reading.json_table import json_record
 from intentcast.sources.reading.parquet_batches import FieldPath, field_at
 
 _SCALAR = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false"
 _ONE_OBJECT = r"^[ \t]*\{"
 _FEWEST_LINES = 16
+_LINES_FOR_OBJECTS = 100
 _SAFE_DEPTH = 900
 
 
@@ -30,7 +31,7 @@ def json_batches(names: Sequence[str], split: Split) -> Iterator[pa.RecordBatch]
     """Yield the fields at the dotted `names` of the split's lines, as batches of `Record`s."""
     for block in filter(len, blocks.line_blocks(split)):
         texts = block["text"]
-        parser = _Parser(names, _keys_in(texts))
+        parser = _Parser(names, texts)
         is_whole = blocks.matching(texts, _ONE_OBJECT) & _flags(pc.ends_with(pc.utf8_rtrim_whitespace(texts), "}"))
         yield blocks.in_line_order(parser.parse_where(block, is_whole & ~_may_be_deep(texts)))
 
@@ -44,25 +45,6 @@ def _may_be_deep(texts: pa.StringArray) -> np.ndarray:
     long = texts.filter(found)
     found[found] = _flags(pc.greater(pc.add(*(pc.count_substring(long, one) for one in "[{")), _SAFE_DEPTH))
     return found
-
-
-def _keys_in(texts: pa.StringArray) -> dict[str, list[str]]:
-    """Return every key in the lines, at any depth, with the ways it is escaped. A few values may be among them."""
-    buffer = blocks.joined(texts)
-    data = np.frombuffer(buffer, np.uint8)
-    quotes = np.flatnonzero(data == ord('"'))
-    following = data[quotes[1:] + 1]
-    closing = np.flatnonzero((following == ord(":")) | (following == ord(" ")) | (following == ord("\t")))
-    if not len(closing):
-        return {}
-    # Every second piece of the text is a key.
-    offsets = np.column_stack([quotes[closing] + 1, quotes[closing + 1]]).ravel().astype(np.int32)
-    pieces = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), buffer])
-    keys = defaultdict(list)
-    for spelt in pc.unique(pieces.take(np.arange(0, len(pieces), 2))).cast(pa.string()).to_pylist():
-        with suppress(ValueError):
-            keys[json.loads(f'"{spelt}"') if "\\" in spelt else spelt].append(spelt)
-    return keys
 
 
 def _paths(names: Sequence[str], keys: Iterable[str]) -> list[list[FieldPath]]:
@@ -81,17 +63,26 @@ def _paths(names: Sequence[str], keys: Iterable[str]) -> list[list[FieldPath]]:
 
 
 class _Parser:
-    """Parses the lines of one block. `keys` are those that it has."""
+    """Parses the lines of one block."""
 
-    def __init__(self, names: Sequence[str], keys: dict[str, list[str]]) -> None:
+    def __init__(self, names: Sequence[str], lines: pa.StringArray) -> None:
+        self._names, self._schema, keys = names, blocks.record_schema(len(names)), keys_in(lines)
         paths = _paths(names, keys)
-        self._names, self._schema = names, blocks.record_schema(len(names))
-        # A line in which a wanted key holds an object is read on its own, so no other line has a value below that key.
         every = {path for some in paths for path in some}
-        self._paths = [[one for one in some if not any(one[:n] in every for n in range(len(one)))] for some in paths]
-        self._fields = pa.schema(_fields({path for some in self._paths for path in some}))
-        leaves = sorted({spelt for path in every for spelt in keys[path[-1]]})
-        self._key = '"(?:' + "|".join(rf"\Q{leaf}\E" for leaf in leaves) + r')"[ \t]*:[ \t]*'
+
+        def pattern(wanted: Iterable[FieldPath]) -> str:
+            spellings = sorted({spelt for path in wanted for spelt in keys[path[-1]]})
+            return '"(?:' + "|".join(rf"\Q{spelt}\E" for spelt in spellings) + r')"[ \t]*:[ \t]*'
+
+        # Arrow cannot give an object such as `properties` as text, so those at the top level are cut out of the lines.
+        sample = lines[:_LINES_FOR_OBJECTS]
+        objects = {path for path in every if not path[1:] and blocks.matching(sample, pattern([path]) + r"\{").any()}
+        scalars = every - objects
+        # Any other line in which a wanted key holds an object is read on its own, so none has a value below that key.
+        self._paths = [[one for one in some if not any(one[:n] in scalars for n in range(len(one)))] for some in paths]
+        self._fields = pa.schema(_fields({path for some in self._paths for path in some} - objects or {("",)}))
+        self._objects = {key: keys[key] for (key,) in objects}
+        self._scalar_key, self._object_key = pattern(scalars), pattern(objects)
 
     def parse_where(
         self, block: pa.RecordBatch, is_regular: np.ndarray, is_sifted: bool = False
@@ -107,14 +98,14 @@ class _Parser:
         with suppress(pa.ArrowInvalid):
             return self._at_once(block)
         if not is_sifted:
-            return self.parse_where(block, ~blocks.matching(block["text"], self._key + r"[\[{]"), is_sifted=True)
+            return self.parse_where(block, ~blocks.matching(block["text"], self._scalar_key + r"[\[{]"), is_sifted=True)
         if len(block) <= _FEWEST_LINES:
             return [self._one_by_one(block)]
         step = max(_FEWEST_LINES, len(block) // 8)
         return [part for at in range(0, len(block), step) for part in self._parse(block.slice(at, step), True)]
 
     def _at_once(self, block: pa.RecordBatch) -> list[pa.RecordBatch]:
-        texts = pc.replace_substring_regex(block["text"], f"({self._key})({_SCALAR})", r'\1"\2"')
+        texts = pc.replace_substring_regex(block["text"], f"({self._scalar_key})({_SCALAR})", r'\1"\2"')
         data = blocks.joined(texts)
         table = arrow_json.read_json(
             pa.BufferReader(data),
@@ -126,17 +117,18 @@ class _Parser:
         if len(table) != len(block):
             raise pa.ArrowInvalid("A line holds more than one object.")
 
-        nulls, fields, is_respelt = pa.nulls(len(block), pa.string()), [], np.zeros(len(block), bool)
+        nulls, fields, is_odd, objects = pa.nulls(len(block), pa.string()), [], np.zeros(len(block), bool), {}
+        if self._objects:
+            objects = {(key,): texts for key, texts in top_level_objects(block["text"], self._objects).items()}
+            is_odd |= blocks.matching(block["text"], self._object_key + r"[^{n \t]")
         for paths in self._paths:
-            first, *others = [field_at(blocks.whole(table[path[0]]), path) for path in paths] or [nulls]
-            fields.append(blocks.stripped(first))
-            for values in others:
-                is_respelt |= _flags(pc.and_(first.is_null(), values.is_valid()))
+            found = [objects[one] if one in objects else field_at(blocks.whole(table[one[0]]), one) for one in paths]
+            fields.append(blocks.stripped(found[0]) if found else nulls)
+            # Arrow cannot tell a null from a missing key, and only a missing key gives way to another spelling.
+            for values in found[1:]:
+                is_odd |= _flags(pc.and_(found[0].is_null(), values.is_valid()))
         records = pa.record_batch([block["line"], nulls, *fields], schema=self._schema)
-        if not is_respelt.any():
-            return [records]
-        # Arrow cannot tell a null from a missing key, and only a missing key gives way to another spelling.
-        return [records.filter(~is_respelt), self._one_by_one(block.filter(is_respelt))]
+        return [records.filter(~is_odd), self._one_by_one(block.filter(is_odd))] if is_odd.any() else [records]
 
     def _one_by_one(self, block: pa.RecordBatch) -> pa.RecordBatch:
         return blocks.as_batch([json_record(line, self._names) for line in blocks.lines_in(block)], self._schema)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -25,7 +25,7 @@ from intentcast.sources.reading.parquet import parquet_schema
 from intentcast.sources.reading.parquet_batches import FieldPath, field_paths, parquet_splits
 from intentcast.sources.reading.parquet_table import parquet_records
 from intentcast.sources.reading.splits import RunsOn, read_splits, split_files
-from intentcast.sources.reading.typed import TIME_KEYS, Typed, typed_as
+from intentcast.sources.reading.typed import TIME_KEYS, Typed, typed_as, typed_forms
 from intentcast.sources.rows import FATAL_PROBLEMS, UNREADABLE
 
 _SAMPLE_LINES = 200
@@ -41,7 +41,6 @@ class _Reader:
 
     read: Callable[[Split], Iterator[_Columns]]
     """Yields batches of `line` and of whichever other columns the file has."""
-    typed: Mapping[str, Typed] = field(default_factory=dict)
     runs_on: RunsOn | None = None
 
 
@@ -62,10 +61,10 @@ def read_table(
     wanted = Wanted(dict(columns), tuple(optional), tuple(sparse), fix)
     if any(file.table for file in files):
         paths, typed = _typed_columns(files[0], wanted, times)
-        return table_records(files, paths, typed, _schema(wanted, [typed]))
+        return table_records(files, paths, typed, _schema(wanted, times))
 
     readers = {file.uri: _reader(file, wanted, times) for file in files}
-    schema = _schema(wanted, [reader.typed for reader in readers.values()])
+    schema = _schema(wanted, times)
     runs_on = {uri: reader.runs_on for uri, reader in readers.items() if reader.runs_on}
     splits = split_files(spark, [file for file in files if not file.is_parquet], runs_on)
     splits += [split for file in files if file.is_parquet for split in parquet_splits(file)]
@@ -76,7 +75,7 @@ def first_records(file: LogFile, columns: Sequence[Column], most: int = 5_000) -
     """Return the values of each column in a file's first readable records, without Spark."""
     keys = {f"c{place}": column for place, column in enumerate(columns)}
     wanted = Wanted(keys, optional=keys)
-    batches = _batches(_reader(file, wanted, ()), Split(file), _schema(wanted, []))
+    batches = _batches(_reader(file, wanted, ()), Split(file), _schema(wanted, ()))
     first = islice(filter(len, batches), 1)
     records = [row for batch in first for row in batch.slice(0, most).to_pylist() if not row["problem"]]
     return {column: [record[key] for record in records] for key, column in keys.items()}
@@ -105,9 +104,9 @@ def _in_folders_only(file: LogFile, own: Sequence[Column]) -> dict[str, str | No
     return {name: text for name, text in file.partition.items() if loose(name) not in names}
 
 
-def _schema(wanted: Wanted, typed: list[Mapping[str, Typed]]) -> pa.Schema:
+def _schema(wanted: Wanted, times: Collection[str]) -> pa.Schema:
     origin = {"file": pa.string(), "line": pa.int64(), "problem": pa.string()}
-    kept = {how.column(key): how.type for some in typed for key, how in some.items()}
+    kept = {how.column(key): how.type for key in wanted.columns for how in typed_forms(key, times)}
     return pa.schema(origin | dict.fromkeys(wanted.columns, pa.string()) | kept)
 
 
@@ -132,7 +131,7 @@ def _typed_columns(
 def _reader(file: LogFile, wanted: Wanted, times: Collection[str]) -> _Reader:
     if file.is_parquet:
         paths, typed = _typed_columns(file, wanted, times)
-        return _Reader(partial(parquet_records, paths, typed), typed)
+        return _Reader(partial(parquet_records, paths, typed))
     if not (sample := _sample(file)):
         return _Reader(_nothing_readable)
 

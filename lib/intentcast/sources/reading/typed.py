@@ -30,8 +30,13 @@ class Typed(StrEnum):
         return pa.float64() if self is Typed.NUMBER else TIME
 
 
+def typed_forms(key: str, times: Collection[str]) -> tuple[Typed, ...]:
+    """Return the typed columns that go with `key`. `times` are the keys of times."""
+    return (Typed.INSTANT, Typed.LOCAL) if key in times else (Typed.NUMBER,) if key in AMOUNT_KEYS else ()
+
+
 def typed_as(key: str, kind: pa.DataType, times: Collection[str]) -> Typed | None:
-    """Return how the column `key` of this type is passed on, or None if it becomes text. `times` are keys of times."""
+    """Return how the column `key` of this type is passed on, or None if it becomes text."""
     if key in times and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
         return Typed.INSTANT if getattr(kind, "tz", None) else Typed.LOCAL
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
@@ -39,7 +44,7 @@ def typed_as(key: str, kind: pa.DataType, times: Collection[str]) -> Typed | Non
 
 
 def typed_value(records: DataFrame, key: str, how: Typed) -> Column:
-    """Return the typed column of `key`, or null if no input had one."""
+    """Return the typed column of `key`, or null if the records have none."""
     if how.column(key) in records.columns:
         return F.col(how.column(key))
     return F.lit(None).cast("double" if how is Typed.NUMBER else "timestamp")

@@ -63,6 +63,31 @@ def test_ambiguous_dates_leave_the_settings_alone_until_their_order_is_given(tmp
     assert "Outcome: none found. Name its events or pages under [outcome]." in report
 
 
+def test_a_counter_is_no_event_id_and_two_event_columns_are_read_as_one(tmp_path, capsys):
+    (tmp_path / "logs").mkdir()
+    for visitor in ("ann", "bob"):
+        actions = ["pageview,", "pageview,detail", "event,add", "event,purchase"]
+        rows = [f"{visitor},2025-03-01 10:0{n},{n},{action}" for n, action in enumerate(actions)]
+        (tmp_path / "logs" / f"{visitor}.csv").write_text("\n".join(["visitor,time,event_id,type,action", *rows, ""]))
+
+    render(init(str(tmp_path / "logs"), tmp_path / "site.toml"))
+
+    site = load_site(tmp_path / "site.toml")
+    assert 'The column "event_id" is left out' in said(capsys)
+    assert site.logs.columns.choices() == {"visitor": ["visitor"], "time": ["time"], "event": ["action", "type"]}
+    assert (site.events.page_view, site.events.cart) == (["detail", "pageview"], ["add"])
+    assert site.outcome.events == ["purchase"]
+
+
+def test_no_settings_are_written_that_reject_most_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("user_id,time\n,2025-03-01\n,2025-03-01\nann,2025-03-01\n")
+
+    with pytest.raises(UserError, match=r'2 of the 3 rows have no visitor .* visitor = "user_id"'):
+        init(str(tmp_path / "a.csv"), tmp_path / "site.toml")
+
+    assert not (tmp_path / "site.toml").exists()
+
+
 def test_a_misspelt_zone_gets_the_nearest_one(tmp_path):
     with pytest.raises(UserError, match='Did you mean "Europe/Berlin"'):
         init(str(tmp_path), tmp_path / "site.toml", timezone="europe/berlin")

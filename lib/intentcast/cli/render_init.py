@@ -30,12 +30,16 @@ def _say_sources(sources: Mapping[str, dict[str, Any]], site: Site, assumed_zone
     for name, source in sources.items():
         _line(f"{name.capitalize()} at", source["path"])
         if "columns" in source:
-            _line("  Columns", listing(f"{key} = {column}" for key, column in source["columns"].items()))
+            _line("  Columns", listing(f"{key} = {_names(column)}" for key, column in source["columns"].items()))
         if source.get("line_items"):
             _line("  Rows", "lines of orders, whose values add up")
         if source["date_order"]:
             _line("  Dates", "day first" if source["date_order"] == "dmy" else "month first")
     _line("Time zone", site.logs.timezone + (" (assumed; set the site's own)" if assumed_zone else ""))
+
+
+def _names(columns: object) -> str:
+    return " or else ".join(map(str, columns)) if isinstance(columns, list) else str(columns)
 
 
 def _counted(counts: Mapping[str, int]) -> str:
@@ -65,7 +69,7 @@ def _say_mapping(mapping: EventMapping, site: Site) -> None:
 def _say_readiness(models: list[Readiness], found: Survey, site: Site, mapping: EventMapping) -> None:
     say()
     if not found.accepted:
-        say("No row can be used. Check the columns and time_format under [logs].")
+        say("No row is an event yet. The rejected rows above say why.")
         return
     if not mapping.views or not (mapping.outcome_events or found.orders):
         say("Nothing can be trained or published without page views and an outcome.")

@@ -9,6 +9,7 @@ _INTRODUCTION = "# Written by `intentcast init`. Relative paths start at this fi
 
 _TABLES = {
     "logs.columns": "Guessed, so check them: names from the header, or positions from 0.\n"
+    "Of a list, each row takes the first that has a value.\n"
     "Others: event, page, item, category, user, session, event_id, order_id, value,\n"
     "currency, agent, device, country, channel, consent.",
     "orders": "Outcomes that the site never saw. They count for labels, suppression and lift.",

@@ -32,6 +32,12 @@ def channel_of(medium: Column, url: Column, source: Column | None = None, click_
     return F.when(paid, PAID).when(within_visit, INTERNAL_CHANNEL).otherwise(medium)
 
 
+def medium_in(url: Column) -> Column:
+    """Return the `utm_medium` in a URL's query, or null."""
+    medium = F.try_url_decode(F.regexp_extract(url, r"[?&]utm_medium=([^&#]*+)", 1))
+    return F.when(url.contains("utm_medium="), medium)
+
+
 def _domain(url: Column) -> Column:
     """Return `example.co.uk` for any URL or host below it, and an empty text where there is no host."""
     return F.regexp_extract(F.lower(url), _DOMAIN, 1)

@@ -27,4 +27,10 @@ class Format:
     """Returns a file's identity, which is stable across deliveries, so that a new version can replace the last."""
 
     superseded: Callable[[Collection[str]], set[str]] = lambda names: set()
-    """Returns those of the named files that another of them supersedes."""
+    """Returns those of the named files that are not to be read, as when another of them supersedes them."""
+
+    standard_names: EventMapping | None = None
+    """The part of `mapping` that `init` writes even if it has not occurred yet. By default that is all of it."""
+
+    warnings: Callable[[SparkSession, Sequence[LogFile], Logs], list[str]] = lambda spark, files, logs: []
+    """Returns what `init` should warn of in these files."""

@@ -20,7 +20,7 @@ def is_announced_prefetch(fields: Column) -> Column:
 
 def is_next_js(lines: Iterable[str]) -> bool:
     """Return whether these lines of a log are from a site that is built with Next.js."""
-    return any("_rsc=" in line or " /_next/" in line for line in lines)
+    return any("_rsc=" in line or "/_next/" in line for line in lines)
 
 
 def with_guessed_prefetches(requests: DataFrame) -> DataFrame:

@@ -13,16 +13,17 @@ from intentcast.config.sources import zone_suggestion
 from intentcast.config.write import site_toml
 from intentcast.errors import UserError
 from intentcast.ingest.discovery.detection import detect
-from intentcast.ingest.discovery.settings import inspect_logs, log_files, settings_for
+from intentcast.ingest.discovery.settings import inspect_logs, settings_for
+from intentcast.ingest.discovery.survey import readiness
+from intentcast.ingest.discovery.trial import ids_are_shared
 from intentcast.results import InitResult
-from intentcast.sources.formats.access_log import hides_its_clients
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_ONE_ADDRESS = (
-    "The requests come from private addresses, such as a load balancer's, so people with the same browser "
-    'are one visitor. Log "$http_x_forwarded_for" after the agent, or set cookie under [logs].'
+_SHARED_IDS = (
+    'The column "{}" is left out as event_id. Different events share its values, as with a counter, '
+    "and would be rejected as duplicates."
 )
 
 
@@ -43,13 +44,19 @@ def init(
     for source in sources.values():
         source["date_order"] = source.get("date_order") or date_order
     sources["logs"]["date_order"] = date_order or sources["logs"]["date_order"]
-    site = Site.model_validate(sources | {"warehouse": {"path": "warehouse"}}, context={"folder": folder})
+    site = _site(sources, folder)
 
-    found, mapping, readiness = inspect_logs(site, spark)
+    found, mapping, warnings = inspect_logs(site, spark)
+    if "columns" in sources["logs"] and ids_are_shared(found):
+        warnings.append(_SHARED_IDS.format(sources["logs"]["columns"].pop("event_id")))
+        site = _site(sources, folder)
     _write(config, settings_for(sources, site, mapping, folder))
-    hides_clients = site.logs.format == "access_log" and all(map(hides_its_clients, log_files(site)))
-    warnings = [_ONE_ADDRESS] if hides_clients else []
-    return InitResult(config, site, sources, found, mapping, readiness, timezone is None, warnings)
+    models = readiness(found, site) if found.days else []
+    return InitResult(config, site, sources, found, mapping, models, timezone is None, warnings)
+
+
+def _site(sources: Mapping[str, Mapping[str, Any]], folder: Path) -> Site:
+    return Site.model_validate({**sources, "warehouse": {"path": "warehouse"}}, context={"folder": folder})
 
 
 def _check_options(config: Path, force: bool, timezone: str | None, date_order: str | None) -> None:

@@ -2,6 +2,7 @@ import pytest
 
 from intentcast.errors import UserError
 from intentcast.ingest.discovery.detection import detect
+from intentcast.sources.files import list_files
 
 CLICKS = "1,2014-04-07T10:51:09.277Z,214536502,0\n"
 BUYS = "1,2014-04-07T11:04:11.417Z,214821371,1046,1\n"
@@ -30,6 +31,16 @@ def detected(folder, files, log_format=None):
             "session_id;user_id;eventdate\n1;NA;2025-03-01\n2;30;2025-03-01\n3;31;2025-03-01\n",
             {"visitor": "session_id", "user": "user_id", "session": "session_id", "time": "eventdate"},
         ),
+        (
+            "session_id_hash,event_type,product_action,at_ms,hashed_url\n"
+            "s1,pageview,,1741942800000,aa\ns1,event,purchase,1741942801000,bb\n",
+            {"visitor": "session_id_hash", "session": "session_id_hash", "time": "at_ms"}
+            | {"event": ["product_action", "event_type"], "page": "hashed_url"},
+        ),
+        (
+            'date,time,timestamp,data\n2025-03-01,10:00,2025-03-01 10:00,"{""$device_id"": 1, ""$user_id"": 2}"\n',
+            {"visitor": "data.$device_id", "user": "data.$user_id", "time": "timestamp"},
+        ),
         ("uid,ts,event_id\n1,1741942800,3\n2,1741942801,3\n", {"visitor": "uid", "time": "ts"}),
         (
             '{"user": {"id": 1}, "ts": 1741942800, "page": {"url": "/a"}}\n',
@@ -44,6 +55,45 @@ def detected(folder, files, log_format=None):
 )
 def test_a_tables_columns_are_guessed_from_names_or_values(tmp_path, text, columns):
     assert detected(tmp_path, {"a.txt": text})["logs"]["columns"] == columns
+
+
+@pytest.mark.parametrize(
+    ("text", "log_format"),
+    [
+        ('{"device_id": "a", "event_type": "b", "event_time": "2025-03-01", "$insert_id": "c"}', "amplitude"),
+        ('{"device_id": "a", "event_type": "b", "event_time": "2025-03-01", "uuid": "c"}', "table"),
+        ('{"event": "a", "properties": {"time": 1741942800, "distinct_id": "b"}}', "mixpanel"),
+        ('event,properties\na,"{""time"": 1741942800, ""distinct_id"": ""b""}"', "mixpanel"),
+        ("event,time,distinct_id\na,1741942800,b", "table"),
+        ('{"uuid": "a", "event": "b", "timestamp": "2025", "distinct_id": "c", "properties": {"$lib": 1}}', "posthog"),
+        ('{"type": "page", "anonymousId": "a", "receivedAt": "2025", "rudderId": "b"}', "rudderstack"),
+        ('{"type": "page", "anonymousId": "a", "receivedAt": "2025"}', "segment"),
+        ("Enable AccessLog for ELB: app/shop/1 at 2025-03-01T10:00:00.000Z", "alb"),
+    ],
+)
+def test_a_trackers_export_is_told_from_a_sites_own_table(tmp_path, text, log_format):
+    assert detected(tmp_path, {"a.txt": text + "\n"})["logs"]["format"] == log_format
+
+
+@pytest.mark.parametrize(
+    ("logs", "later"),
+    [
+        (["web-june.csv", "web-july.csv"], "web-august.csv"),
+        (["june.csv", "july.csv"], "august.csv"),
+        (["july-1.csv", "july-2.csv"], "august-1.csv"),
+        (["juli.csv"], "august.csv"),
+    ],
+)
+def test_the_paths_also_match_the_files_that_come_later(tmp_path, logs, later):
+    orders = "user_id,time\nann,2025-03-01\n"
+    found = detected(tmp_path, dict.fromkeys(logs, VIEWS) | {"june-orders.csv": orders})
+    (tmp_path / later).write_text(VIEWS)
+    (tmp_path / "may-orders.csv").write_text(orders)
+
+    in_logs, in_orders = ({file.name for file in list_files(found[name]["path"])} for name in ("logs", "orders"))
+
+    assert in_orders == {"june-orders.csv", "may-orders.csv"}
+    assert in_logs - in_orders == {*logs, later}
 
 
 def test_yoochoose_is_recognised_beside_an_empty_file_and_the_warehouse(tmp_path):
@@ -123,6 +173,11 @@ def test_the_columns_of_orders_are_guessed_and_whether_their_lines_add_up(tmp_pa
         ({"a.csv": VIEWS, "b.dat": CLICKS}, None, "b.dat is yoochoose, a.csv is table"),
         ({"a.csv": VIEWS, "notes.txt": "Ask Ann\n"}, None, "notes.txt does not look like"),
         ({"a.csv": "colour,time\nred,2025-03-01\n"}, None, "looks like the visitor. It has: colour, time"),
+        ({"a.csv": "date,time,user\n2025-03-01,10:00:00,ann\n"}, None, '"time" holds times of day'),
+        ({"a.csv": "2025-03-01,10:00:00,ann,/\n"}, None, '"1" holds times of day'),
+        ({"a.csv": "192.0.2.1,2025-03-01 10:00:00,/\n"}, None, '"0", but it holds IP addresses'),
+        ({"a.csv": "cookie,time\n2025-03-01,2025-03-01\n"}, None, '"cookie", but it holds dates'),
+        ({"a.json": '{"session": 0, "events": [{"ts": 1741942800}]}\n'}, None, '(?s)list in "events".*Flatten'),
         ({"a.csv": ""}, None, "is empty"),
         ({"a.csv": VIEWS}, "csv", "Choose from: ga4"),
     ],

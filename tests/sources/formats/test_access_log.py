@@ -7,9 +7,10 @@ import time
 
 import pytest
 
+from intentcast.config.sources import Logs
 from intentcast.errors import UserError
 from intentcast.sources.files import list_files
-from intentcast.sources.formats.access_log import FORMAT, hides_its_clients
+from intentcast.sources.formats.access_log import FORMAT
 from tests.sources.formats.trackers import only, raw_rows, read, write
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
@@ -113,10 +114,13 @@ def test_the_client_is_found_behind_a_load_balancer_and_after_a_containers_prefi
     assert all(FORMAT.recognises(write(tmp_path / "one.log", text)) for text in ways("198.51.100.1"))
 
 
-def test_a_log_that_names_only_the_load_balancer_is_noticed(tmp_path):
-    assert hides_its_clients(write(tmp_path / "a.log", line(client="10.0.1.5 - -", rest=' "-"')))
-    assert not hides_its_clients(write(tmp_path / "b.log", line(client="10.0.1.5 - -", rest=' "198.51.100.1"')))
-    assert not hides_its_clients(write(tmp_path / "c.log", line()))
+def test_a_log_that_names_only_the_load_balancer_is_noticed(spark, tmp_path):
+    def warnings(text):
+        return FORMAT.warnings(spark, [write(tmp_path / "a.log", text)], Logs(path="logs", format="access_log"))
+
+    assert "$http_x_forwarded_for" in warnings(line(client="10.0.1.5 - -", rest=' "-"'))[0]
+    assert not warnings(line(client="10.0.1.5 - -", rest=' "198.51.100.1"'))
+    assert not warnings(line())
 
 
 def test_prefetches_are_no_page_views_and_clicks_within_a_next_js_site_are(spark, tmp_path):

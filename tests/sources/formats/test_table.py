@@ -83,6 +83,26 @@ def test_a_servers_order_needs_no_device_and_makes_no_bot(spark, tmp_path):
     ]
 
 
+def test_a_name_reaches_into_json_text_and_a_list_gives_the_first_column_with_a_value(spark, tmp_path):
+    data = r'{"note": "\" 1.5, \\", "n": -7, "$device_id": 1234.50, "Page": {"url": "/hat"}}'
+    table = {"at": ["2025-03-14"] * 2, "kind": ["pageview", "event"], "action": [None, "buy"], "data": [data] * 2}
+    pq.write_table(pa.table(table), tmp_path / "a.parquet")
+    (tmp_path / "b.csv").write_text('at,kind,action,data\n2025-03-14,pageview,NaN,"{""$device_id"": ""ann""}"\n')
+    (tmp_path / "c.jsonl").write_text('{"at": "2025-03-14", "kind": "pageview", "data": {"$device_id": "bob"}}\n')
+    columns = {"time": "at", "event": ["action", "kind"], "page": "data.page.url"}
+
+    rows = events(spark, tmp_path, visitor="data.$device_id", **columns).orderBy("file", "line").collect()
+
+    assert [(row.visitor_id, row.event, row.page) for row in rows] == [
+        ("1234.50", "pageview", "/hat"),
+        ("1234.50", "buy", "/hat"),
+        ("ann", "pageview", None),
+        ("bob", "pageview", None),
+    ]
+    with pytest.raises(UserError, match=r'(?s)No field "data.device" .* Set visitor = "data.\$device_id"'):
+        events(spark, tmp_path, visitor="data.device", **columns)
+
+
 def test_a_table_without_a_mapping_asks_for_one(spark):
     with pytest.raises(UserError, match=r"Add \[logs.columns\]"):
         read(spark, [], Logs(path="logs", format="table"))

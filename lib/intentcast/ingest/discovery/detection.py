@@ -1,14 +1,12 @@
 """Infers the [logs], [orders] and [customers] settings from the files at a location."""
 
-import glob
-import os.path
 import re
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import Any
 
 from intentcast.errors import UserError, listing
+from intentcast.ingest.discovery.globs import path_of, path_of_logs
 from intentcast.ingest.discovery.guessing import (
     guess_customer_columns,
     guess_log_columns,
@@ -17,6 +15,7 @@ from intentcast.ingest.discovery.guessing import (
     sample_of,
 )
 from intentcast.ingest.discovery.order_columns import are_line_items, guess_order_columns
+from intentcast.ingest.discovery.trial import check_sample
 from intentcast.sources.files import LogFile, list_files
 from intentcast.sources.formats import FORMATS
 from intentcast.sources.reading.lines import numbered_lines
@@ -35,14 +34,13 @@ def detect(location: str, warehouse: str, log_format: str | None = None) -> dict
     if log_format is not None and log_format not in FORMATS:
         raise UserError(f'Unknown format "{log_format}". Choose from: {listing(FORMATS)}.')
     files = list_files(location, outside=warehouse)
-    formats = {file: _format(file, log_format) for file in files if not _is_empty(file)}
+    formats = _formats([file for file in files if not _is_empty(file)], log_format)
     if not formats:
         raise UserError(f"Every file at {location} is empty.\nExport the logs again, or name another place.")
 
     sides = _side_files(formats)
     logs = [file for file in formats if not any(file in side for side in sides.values())]
-    path = _path_of(logs, files, warehouse) if sides else location
-    settings: dict[str, Any] = {"path": path, "format": log_format or _one_format({f: formats[f] for f in logs})}
+    settings: dict[str, Any] = {"path": location, "format": log_format or _one_format({f: formats[f] for f in logs})}
     if settings["format"] == "table":
         settings |= _table_settings(logs)
 
@@ -58,9 +56,16 @@ def detect(location: str, warehouse: str, log_format: str | None = None) -> dict
         if usable:
             time = columns.get("time", columns.get("valid_from"))
             order = None if time is None else proven_date_order(sample[time])
-            tables[section] = {"path": _path_of(side, files, warehouse), "date_order": order, "columns": columns}
+            word = re.search(_SIDE_FILES[section].pattern, side[0].name, re.IGNORECASE)
+            path = path_of(side, set(formats) - set(side), warehouse, word[0] if word else None)
+            tables[section] = {"path": path, "date_order": order, "columns": columns}
             if section == "orders" and are_line_items(sample, columns):
                 tables[section]["line_items"] = True
+    if sides:
+        # Reading the logs skips the orders and the customers, so their common folder serves and misses no later file.
+        others = set(formats) - set(logs)
+        by_word = path_of_logs(logs, others, warehouse)
+        settings["path"] = by_word or (location if set(sides) <= set(tables) else path_of(logs, others, warehouse))
     return tables
 
 
@@ -68,10 +73,15 @@ def _is_empty(file: LogFile) -> bool:
     return not file.is_parquet and not list(islice(numbered_lines(file.uri), 1))
 
 
-def _format(file: LogFile, stated: str | None) -> str | None:
-    # The `table` format recognises nearly any file, so it is tried last.
-    names = sorted([stated, "table"] if stated else FORMATS, key=lambda name: name == "table")
-    return next((name for name in names if FORMATS[name].recognises(file)), None)
+def _formats(files: Sequence[LogFile], stated: str | None) -> dict[LogFile, str | None]:
+    """Return the name of each file's format, or None if it has none."""
+    found: dict[LogFile, str | None] = {}
+    last = None
+    for file in files:
+        # Each try opens the file, so the last file's format comes first. `table` fits nearly any, so it comes last.
+        names = sorted([stated, "table"] if stated else FORMATS, key=lambda name: (name == "table", name != last))
+        found[file] = last = next((name for name in names if FORMATS[name].recognises(file)), None)
+    return found
 
 
 def _one_format(formats: dict[LogFile, str | None]) -> str:
@@ -103,44 +113,16 @@ def _side_files(formats: dict[LogFile, str | None]) -> dict[str, list[LogFile]]:
     return sides if sum(map(len, sides.values())) < len(formats) else {}
 
 
-def _path_of(chosen: Sequence[LogFile], files: Sequence[LogFile], warehouse: str) -> str:
-    """Return a glob that matches the `chosen` files and future ones named like them, but no other of `files`."""
-    folder = chosen[0].uri.removesuffix(chosen[0].name).removeprefix("file://")
-    start = re.sub(r"\d.*", "", os.path.commonprefix([file.name for file in chosen]))  # noqa: RUF071
-    stem, suffix = start.split(".")[0], PurePosixPath(chosen[0].name).suffix
-    patterns = [f"{glob.escape(stem)}*{glob.escape(suffix)}", f"{glob.escape(stem)}*", f"{glob.escape(stem)}[0-9]*"]
-    wanted = {file.uri for file in chosen}
-    others = {file.uri for file in files if not _is_empty(file)} - wanted
-    for pattern in patterns:
-        try:
-            taken = {file.uri for file in list_files(glob.escape(folder) + pattern, outside=warehouse)}
-        except UserError:
-            continue
-        if wanted <= taken and not taken & others:
-            return glob.escape(folder) + pattern
-    if len(chosen) == 1:
-        return folder + chosen[0].name
-    raise UserError(
-        f"No glob matches {listing([file.name for file in chosen], 3)} without the other files.\n"
-        "Give the logs, the orders and the customers a folder each."
-    )
-
-
 def _table_settings(files: Sequence[LogFile]) -> dict[str, Any]:
     """Return the `columns` that a sample of the files have in common, and their `date_order`."""
     spread = files[:: 1 + len(files) // _FILES_SAMPLED]
     samples = [sample_of(file) for file in spread]
     guesses = [guess_log_columns(sample) for sample in samples]
     for file, sample, guess in zip(spread, samples, guesses, strict=True):
-        if missing := [key for key in ("visitor", "time") if key not in guess]:
-            raise UserError(
-                f"No column of {file.name} looks like the {missing[0]}. It has: {listing(sample)}.\n"
-                f'Call that column "{missing[0]}", or write site.toml by hand, with format = "table" '
-                "under [logs] and visitor and time under [logs.columns]."
-            )
+        check_sample(file.name, sample, guess)
     # Without an event column, purchases would count as page views. So it is kept, and reading reports any file that
     # lacks it.
-    fullest = max(guesses, key=lambda guess: ("event" in guess, len(guess)))
+    fullest = max(guesses, key=lambda guess: ("event" in guess, isinstance(guess.get("event"), list), len(guess)))
     columns = {key: name for key, name in fullest.items() if key == "event" or all(key in g for g in guesses)}
     times = (time for sample, guess in zip(samples, guesses, strict=True) for time in sample[guess["time"]])
     return {"date_order": proven_date_order(times), "columns": columns}

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import permutations
+from typing import Any
 
 from intentcast.config.columns import Column
 from intentcast.config.event_mapping import EventMapping
 from intentcast.sources.cleaning import names_nobody
 from intentcast.sources.files import LogFile
-from intentcast.sources.formats.table import FORMAT
+from intentcast.sources.formats.fields import leaves, unpacked
+from intentcast.sources.formats.table import USUAL_EVENTS
 from intentcast.sources.reading.columns import loose
 from intentcast.sources.reading.tables import columns_of, first_records
 
@@ -22,10 +26,10 @@ USUAL_NAMES = {
     "time": "time event_time timestamp event_timestamp datetime ts occurred_at ordered_at order_time "
     "created_at order_date invoice_date date_created event_date date",
     "event": "event event_name event_type action behavior_type behavior behaviour activity type",
-    "page": "page page_url page_path page_location url path uri",
-    "item": "item item_id product_id product sku",
+    "page": "page page_url page_path page_location current_url url path uri",
+    "item": "item item_id product_id product sku product_sku product_skus",
     "category": "category category_id item_category product_category category_code",
-    "event_id": "event_id message_id hit_id",
+    "event_id": "insert_id event_uuid event_id message_id hit_id",
     "order_id": "order_id transaction_id order_number order_no",
     "value": "value revenue order_value order_total total amount price",
     "currency": "currency currency_code",
@@ -36,18 +40,26 @@ USUAL_NAMES = {
     "valid_from": "valid_from effective_from",
 }
 _LOG_KEYS = [key for key in USUAL_NAMES if key != "valid_from"]
+_ACTIONS = "product_action ecommerce_action event_action"
+TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AP]M|Z)?$")
+# As in `$device_id`, `hashed_url` and `session_id_hash`.
+_DECORATION = re.compile(r"^\$|^hashed|hash$")
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?$")
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{4}|.*\d:\d\d:\d\d")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
 
 
 def sample_of(file: LogFile) -> Sample:
-    """Return the values of each column in the file's first records."""
-    return first_records(file, columns_of(file))
+    """Return the values of each column in the file's first records, and of the fields in any JSON text."""
+    columns = columns_of(file)
+    sample = first_records(file, columns)
+    inside = {name: values for column in leaves(columns) for name, values in unpacked(column, sample[column]).items()}
+    return {**sample, **inside}
 
 
-def guess_log_columns(sample: Sample) -> dict[str, Column]:
+def guess_log_columns(sample: Sample) -> dict[str, Any]:
     """Return a guess at [logs.columns]. It lacks `visitor` or `time` if no column looks like one."""
+    sample = {column: values for column, values in sample.items() if not mostly(TIME_OF_DAY, values)}
     found = by_name(sample, {key: USUAL_NAMES[key] for key in _LOG_KEYS})
     for key, column in by_values(sample).items():
         if key not in found and column not in found.values():
@@ -71,7 +83,32 @@ def guess_log_columns(sample: Sample) -> dict[str, Column]:
     # Sessions are split by inactivity, unless the log's session id is its only visitor id.
     if found.get("session") != found.get("visitor"):
         found.pop("session", None)
-    return {key: found[key] for key in _LOG_KEYS if key in found}
+    columns: dict[str, Any] = {key: found[key] for key in _LOG_KEYS if key in found}
+    return columns | ({"event": pair} if (pair := _two_event_columns(sample)) else {})
+
+
+def _two_event_columns(sample: Sample) -> list[Column]:
+    """Return a column that names only some events, such as purchases, and another that names the rest as views."""
+    named = (by_name(sample, {"event": name}).get("event") for name in f"{_ACTIONS} {USUAL_NAMES['event']}".split())
+    columns = [column for column in dict.fromkeys(named) if column is not None]
+    views = set(map(loose, (*USUAL_EVENTS.views, "page")))
+    for specific, general in permutations(columns, 2):
+        pairs = list(zip(sample[specific], sample[general], strict=True))
+        names_views = any(not action and loose(kind or "") in views for action, kind in pairs)
+        if names_views and any(action for action, _ in pairs) and all(kind for _, kind in pairs):
+            return [specific, general]
+    return []
+
+
+def with_actions(mapping: EventMapping, sample: Sample, specific: Column, general: Column) -> EventMapping:
+    """Add the events of the `specific` column that the `general` one always calls views, and "add" as a cart."""
+    kinds: dict[str, set[str]] = {}
+    for action, kind in zip(sample.get(specific, ()), sample.get(general, ()), strict=False):
+        kinds.setdefault(action or "", set()).add(loose(kind or ""))
+    known = set(map(loose, ("", "add", *mapping.carts, *mapping.outcome_events, *mapping.refunds)))
+    views = ("page", *mapping.page_views)
+    viewed = [action for action in kinds if kinds[action] <= set(map(loose, views)) and loose(action) not in known]
+    return replace(mapping, page_views=(*views, *viewed), carts=(*mapping.carts, "add"))
 
 
 def guess_customer_columns(sample: Sample) -> dict[str, Column]:
@@ -109,6 +146,12 @@ def proven_date_order(times: Iterable[str | None]) -> str | None:
     return orders.pop() if len(orders) == 1 else None
 
 
+def mostly(pattern: re.Pattern[str], values: Sequence[str | None]) -> bool:
+    """Return whether most of the values that are not empty start with `pattern`."""
+    present = [value for value in values if value]
+    return 2 * sum(bool(pattern.match(value)) for value in present) > len(present)
+
+
 def has_no_header(sample: Sample) -> bool:
     return len(sample) > 1 and all(isinstance(column, int) for column in sample)
 
@@ -129,6 +172,7 @@ def by_name(sample: Sample, names: Mapping[str, str]) -> dict[str, Column]:
     # A nested field is matched by the last one or two parts of its name: `context.page.url`, `user.id`.
     ends = [{loose("".join(c.split(".")[-parts:])): c for c in reversed(plain)} for parts in (1, 2)]
     known = ends[0] | ends[1] | {loose(column): column for column in plain}
+    known = {_DECORATION.sub("", name): column for name, column in known.items()} | known
     found: dict[str, Column] = {}
     for key, choices in names.items():
         matches = [known[name] for name in map(loose, choices.split()) if name in known]
@@ -147,7 +191,7 @@ def by_values(sample: Sample) -> dict[str, Column]:
     def first_digits(column: Column) -> int:
         return len({value[:4] for value in _values(sample, column)})
 
-    usual = FORMAT.mapping
+    usual = USUAL_EVENTS
     events = set(map(loose, usual.views + usual.carts + usual.outcome_events))
     candidates = {
         # Ids can have ten digits too, but epoch times have fewer distinct prefixes.

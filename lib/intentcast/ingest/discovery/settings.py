@@ -11,8 +11,10 @@ from pyspark.sql import SparkSession
 from intentcast.cluster import settings_restored, start_spark
 from intentcast.config.event_mapping import EventMapping
 from intentcast.config.site import Site
-from intentcast.ingest.discovery.guessing import guess_event_mapping
-from intentcast.ingest.discovery.survey import Readiness, Survey, readiness, survey, surveyed
+from intentcast.errors import UserError
+from intentcast.ingest.discovery.guessing import guess_event_mapping, sample_of, with_actions
+from intentcast.ingest.discovery.survey import Survey, survey
+from intentcast.ingest.discovery.trial import check_survey, doubt_about_visitors
 from intentcast.sources.cleaning import clean
 from intentcast.sources.files import LogFile, list_files
 from intentcast.sources.formats import format_of
@@ -20,27 +22,34 @@ from intentcast.sources.orders import read_orders
 from intentcast.spark import union
 
 
-def inspect_logs(site: Site, given_spark: SparkSession | None) -> tuple[Survey, EventMapping, list[Readiness]]:
-    """Return the logs' row counts, a guessed event mapping, and the amount of training data for each model."""
+def inspect_logs(site: Site, given_spark: SparkSession | None) -> tuple[Survey, EventMapping, list[str]]:
+    """Return the logs' row counts, a guessed event mapping and any warnings. Raise if the settings make no sense."""
+    log_format, files = format_of(site), _log_files(site)
     with settings_restored(site.spark, given_spark):
         spark = start_spark(site.spark, given=given_spark)
-        parts = [format_of(site).read(spark, log_files(site), site.logs)]
+        parts = [log_format.read(spark, files, site.logs)]
         if site.orders:
             parts.append(read_orders(spark, list_files(site.orders.path, "orders"), site))
-        rows = surveyed(clean(union(parts), site.logs.timezone, datetime.now(UTC))).persist()
-        try:
-            found = survey(rows)
-            mapping = guess_event_mapping(found.events, format_of(site).mapping)
-            models = readiness(rows, list(mapping.outcome_events), found.longest_run[-1], site) if found.days else []
-        finally:
-            rows.unpersist()
-    return found, mapping, models
+        found = survey(clean(union(parts), site.logs.timezone, datetime.now(UTC)), log_format.mapping.outcome_events)
+        check_survey(found, site)
+        warnings = log_format.warnings(spark, files, site.logs)
+    usual = log_format.mapping
+    if site.logs.columns and isinstance(pair := site.logs.columns.event, list):
+        usual = with_actions(usual, sample_of(max(files, key=lambda file: file.size)), *pair)
+    if doubt := doubt_about_visitors(found):
+        warnings.append(f"{doubt} Check what identifies the visitor.")
+    return found, guess_event_mapping(found.events, usual), warnings
 
 
-def log_files(site: Site) -> list[LogFile]:
-    """Return the site's log files, without those that a later export supersedes."""
-    files = list_files(site.logs.path, outside=site.warehouse.path)
+def _log_files(site: Site) -> list[LogFile]:
+    """Return the site's log files, without the orders, the customers and those that a later export supersedes."""
+    sides = {file.uri for side in (site.orders, site.customers) if side for file in list_files(side.path)}
+    files = [file for file in list_files(site.logs.path, outside=site.warehouse.path) if file.uri not in sides]
     superseded = format_of(site).superseded([file.name for file in files])
+    if len(superseded) == len(files):
+        raise UserError(
+            f"No logs have been delivered to {site.logs.path} yet.\nWait for the first, or name another place."
+        )
     return [file for file in files if file.name not in superseded]
 
 
@@ -54,8 +63,8 @@ def settings_for(
     }
     if site.customers:
         settings["customers"]["attributes"] = []
-    # A tracker's standard names are kept, since some may not have occurred yet. A table gets only the observed names.
-    own = EventMapping((), (), ()) if site.logs.format == "table" else format_of(site).mapping
+    # A tracker's standard names are kept, since some may not have occurred yet.
+    own = format_of(site).standard_names or format_of(site).mapping
 
     def names(usual: tuple[str, ...], seen: tuple[str, ...]) -> list[str]:
         return list(dict.fromkeys(usual + seen))

@@ -4,14 +4,37 @@ from intentcast.config.event_mapping import EventMapping
 from intentcast.config.site import Site
 from intentcast.errors import UserError, listing
 from intentcast.sources.format import Format
-from intentcast.sources.formats import access_log, ga4, segment, snowplow, table, yoochoose
+from intentcast.sources.formats import (
+    access_log,
+    alb,
+    amplitude,
+    caddy,
+    ga4,
+    mixpanel,
+    posthog,
+    rudderstack,
+    segment,
+    snowplow,
+    table,
+    w3c,
+    yoochoose,
+)
 from intentcast.sources.pages import page_name
 
+# `init` takes the first that recognises a file.
 FORMATS = {
     "ga4": ga4.FORMAT,
     "snowplow": snowplow.FORMAT,
+    "rudderstack": rudderstack.FORMAT,
     "segment": segment.FORMAT,
+    "amplitude": amplitude.FORMAT,
+    "mixpanel": mixpanel.FORMAT,
+    "posthog": posthog.FORMAT,
     "access_log": access_log.FORMAT,
+    "cloudfront": w3c.CLOUDFRONT,
+    "iis": w3c.IIS,
+    "alb": alb.FORMAT,
+    "caddy": caddy.FORMAT,
     "yoochoose": yoochoose.FORMAT,
     "table": table.FORMAT,
 }

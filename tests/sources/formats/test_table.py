@@ -99,7 +99,7 @@ def test_a_name_reaches_into_json_text_and_a_list_gives_the_first_column_with_a_
         ("ann", "pageview", None),
         ("bob", "pageview", None),
     ]
-    with pytest.raises(UserError, match=r'(?s)No field "data.device" .* Set visitor = "data.\$device_id"'):
+    with pytest.raises(UserError, match=r'(?s)No field "data.device" .*Set visitor = "data.\$device_id"'):
         events(spark, tmp_path, visitor="data.device", **columns)
 
 

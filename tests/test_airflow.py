@@ -11,9 +11,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from tests.servers import free_port, serving
+from tests.tools import installed
 
 CONF = Path(__file__).parents[1] / "conf"
 PACKAGES = (
@@ -43,17 +43,10 @@ print(json.dumps([due.run_after.isoformat(), last_try.isoformat(), night, pools]
 @pytest.fixture(scope="session")
 def airflow():
     """The `airflow` command, which is installed once for each list of packages."""
-    cache = Path(os.environ.get("INTENTCAST_TEST_CACHE") or Path.home() / ".cache/intentcast-tests")
-    folder = cache / f"airflow-{sha256(repr((PACKAGES, sys.base_prefix)).encode()).hexdigest()[:12]}"
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not (folder / "complete").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            subprocess.run(["uv", "venv", "-q", "--python", sys.executable, folder], check=True, cwd=cache)
-            install = ["uv", "pip", "install", "-q", "--compile-bytecode", "--python", folder, *PACKAGES]
-            subprocess.run(install, check=True, cwd=cache)
-            (folder / "complete").touch()
-    return folder / "bin/airflow"
+    name = f"airflow-{sha256(repr((PACKAGES, sys.base_prefix)).encode()).hexdigest()[:12]}"
+    create = ["uv", "venv", "-q", "--python", sys.executable, "{}"]
+    install = ["uv", "pip", "install", "-q", "--compile-bytecode", "--python", "{}", *PACKAGES]
+    return installed(name, create, install) / "bin/airflow"
 
 
 @pytest.fixture

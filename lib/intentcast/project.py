@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from intentcast import results
 from intentcast.errors import UserError, suggestion
@@ -39,15 +40,26 @@ class Project:
         spark: SparkSession | None = None,
         progress: Progress | None = None,
         *,
+        logs: DataFrame | None = None,
+        orders: DataFrame | None = None,
+        customers: DataFrame | None = None,
         one_command: bool = False,
     ) -> None:
         """Read the settings. Without `spark`, the active session is used, or one is started when it is first needed.
 
+        A DataFrame for `logs`, `orders` or `customers` is read in place of the path or table in their settings.
         `one_command` says that the process ends after one call, so that a JVM which it starts may be tuned for that.
         """
         from intentcast.config.load import load_site
 
-        self.site = load_site(config)
+        views = {}
+        for source, rows in {"logs": logs, "orders": orders, "customers": customers}.items():
+            if rows is not None:
+                if not hasattr(rows, "sparkSession"):
+                    raise UserError(f"{source} must be a Spark DataFrame. Convert it with spark.createDataFrame.")
+                views[source], spark = f"intentcast_{source}_{uuid4().hex[:8]}", spark or rows.sparkSession
+                rows.createTempView(views[source])
+        self.site = load_site(config, tables=views)
         self._spark, self._progress, self._one_command = spark, progress or Progress(), one_command
 
     @staticmethod

@@ -1,6 +1,7 @@
 """Reads site.toml and the environment into a `Site`, and explains validation errors."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -18,14 +19,20 @@ class _SiteFromEnvironment(BaseSettings, Site):  # type: ignore[misc]
     """Gives pydantic-settings the shape of a site, so that INTENTCAST_LOGS__PATH finds its key."""
 
 
-def load_site(path: Path | str, environment: bool = True) -> Site:
-    """Return the settings in `path`, overridden by INTENTCAST_ variables if `environment`. Raise if invalid."""
+def load_site(path: Path | str, environment: bool = True, tables: Mapping[str, str] = {}) -> Site:
+    """Return the settings in `path`, overridden by INTENTCAST_ variables if `environment`. Raise if invalid.
+
+    `tables` names a table to read for `logs`, `orders` or `customers`, whatever their settings name.
+    """
     path = Path(path)
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if environment:
             source = EnvSettingsSource(_SiteFromEnvironment, env_prefix="INTENTCAST_", env_nested_delimiter="__")
             settings = _merged(settings, source())
+        for source, table in tables.items():
+            settings = _merged(settings, {source: {"table": table}})
+            settings[source].pop("path", None)
         return Site.model_validate(settings, context={"folder": path.resolve().parent})
     except OSError as error:
         raise UserError(

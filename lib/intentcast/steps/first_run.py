@@ -3,7 +3,7 @@
 from datetime import date
 
 from intentcast.activation.exports import exported_to
-from intentcast.config.tracking import is_local
+from intentcast.config.tracking import check_has_registry, is_local
 from intentcast.ingest.publishable import check_is_kept, day_to_publish
 from intentcast.ingest.usable_days import usable_days
 from intentcast.models.kinds import resolved
@@ -21,6 +21,7 @@ from intentcast.storage.warehouse import day_folder
 def first_run(run: Run, until: date | None = None, accept: bool = False, force: bool = False) -> RunResult:
     """Ingest the logs up to `until`, train every model, and publish the last complete day."""
     # Mistakes in the settings should show before the long stages, and before anything is written.
+    check_has_registry(run.site)
     resolved(run.site.training, Target.VISITOR)
     if not is_local(run.site.tracking):
         registry_of(run).champion(Target.VISITOR)

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 from intentcast.activation.exports import check_not_exported, stage_exports
 from intentcast.concurrency import concurrently
+from intentcast.config.tracking import check_has_registry
 from intentcast.errors import UserError, listing
 from intentcast.features.store import FeatureStore
 from intentcast.ingest.inputs import days_of_a_night, present_files
@@ -29,6 +30,7 @@ def nightly(
     run: Run, day: date | None = None, first: date | None = None, accept: bool = False, force: bool = False
 ) -> NightResult:
     """Publish each day from `first` to `day`, which is yesterday by default. Return the last one's result."""
+    check_has_registry(run.site)
     last = day or run.today - timedelta(days=1)
     first = first or last
     if last >= run.today:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
+from intentcast.config.tracking import check_has_registry
 from intentcast.evaluation.summary import with_bounds
 from intentcast.ingest.usable_days import usable_days
 from intentcast.locations import write_file
@@ -27,6 +28,7 @@ def study(
     trials: int = 12,
 ) -> StudyResult:
     """Run the named study on the logs up to `until`, and return its page and its estimates."""
+    check_has_registry(run.site)
     recipe = study_recipe(run, name, target, models, cut)
     catch_up(run)
     logged, cut = usable_days(run, until), recipe.cut

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import date
 from typing import Any
 
+from intentcast.config.tracking import check_has_registry
 from intentcast.errors import TooLittleData, listing
 from intentcast.evaluation.time_split import TimeSplit, count_buyers, shortfall
 from intentcast.ingest.feed_checks import days_without_carts
@@ -30,6 +31,7 @@ from intentcast.training.tune import candidates
 
 def train_outcomes(run: Run, outcome: str | None = None, **options: Any) -> list[TrainedModel]:
     """Call `train` for one outcome or for all. One that has too little data does not stop the others."""
+    check_has_registry(run.site)
     trained, lacking = [], []
     for one in [run.of(outcome)] if outcome else run.outcomes.values():
         try:

@@ -92,3 +92,24 @@ def test_the_code_on_the_api_page_runs(trained_copy, monkeypatch):
     assert names["members"].count() >= names["night"].sizes["likely_buyers"].people > 0
     scores = names["scores"].set_index("visitor_id").probability
     assert scores["ann"] > scores["bob"] > 0
+
+
+@pytest.mark.slow
+def test_dataframes_stand_in_for_the_logs_the_orders_and_the_customers(shop, spark):
+    del shop.settings["logs"]["path"]
+    shop.set(customers={"path": "absent.csv", "attributes": ["tier"]})
+    logs = spark.createDataFrame(
+        [("ann", "2025-03-01T10:00:00Z", "view", "/", "u1"), ("bob", "2025-03-01T11:00:00Z", "view", "/", None)],
+        "visitor string, time string, event string, page string, user string",
+    )
+    orders = spark.createDataFrame([("u1", "2025-03-01T12:00:00Z", "A", 9.5)], ["user_id", "time", "order_id", "value"])
+    customers = spark.createDataFrame([("u1", "gold")], ["user_id", "tier"])
+
+    Project(shop.config, logs=logs, orders=orders, customers=customers).nightly("2025-03-01", accept=True)
+
+    assert shop.table("visitor_scores", "visitor_id") == [("ann",), ("bob",)]
+    assert shop.table("purchases", "user_id", "value") == [("u1", 9.5)]
+    assert shop.table("_attributes", "user_id", "value") == [("u1", "gold")]
+    assert Project(shop.config, logs=logs, orders=orders, customers=customers).sessionize().days == []
+    with pytest.raises(UserError, match="must be a Spark DataFrame"):
+        Project(shop.config, logs=logs.toPandas())

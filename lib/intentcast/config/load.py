@@ -30,9 +30,9 @@ def load_site(path: Path | str, environment: bool = True, tables: Mapping[str, s
         if environment:
             source = EnvSettingsSource(_SiteFromEnvironment, env_prefix="INTENTCAST_", env_nested_delimiter="__")
             settings = _merged(settings, source())
-        for source, table in tables.items():
-            settings = _merged(settings, {source: {"table": table}})
-            settings[source].pop("path", None)
+        for section, table in tables.items():
+            settings = _merged(settings, {section: {"table": table}})
+            settings[section].pop("path", None)
         return Site.model_validate(settings, context={"folder": path.resolve().parent})
     except OSError as error:
         raise UserError(

@@ -1,7 +1,9 @@
 """Which registry and which names a site's settings lead to."""
 
+import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -10,7 +12,6 @@ from intentcast.config.tracking import Tracking, check_has_registry, experiment_
 from intentcast.errors import UserError
 from intentcast.locations import as_path
 from intentcast.registry.store import Store
-from tests.servers import free_port
 from tests.shop import Shop
 
 
@@ -70,11 +71,17 @@ def test_that_check_needs_no_mlflow():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_a_remote_warehouse_needs_a_database_or_a_server_and_holds_a_databases_files(tmp_path, monkeypatch):
-    login = {"ACCESS_KEY_ID": "id", "SECRET_ACCESS_KEY": "key", "DEFAULT_REGION": "us-east-1"}
-    for name, value in (login | {"ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+@pytest.fixture
+def silent_store(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        login = {"ACCESS_KEY_ID": "id", "SECRET_ACCESS_KEY": "key", "DEFAULT_REGION": "us-east-1"}
+        place = {"ENDPOINT_URL": f"http://127.0.0.1:{silent.getsockname()[1]}", "EC2_METADATA_DISABLED": "true"}
+        for name, value in (login | place).items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        yield
+
+
+def test_a_remote_warehouse_needs_a_database_or_a_server_and_holds_a_databases_files(silent_store, tmp_path):
     root = as_path("s3a://shop/intentcast")
     with pytest.raises(UserError, match="needs a tracking URI"):
         Store(Tracking(), root)
@@ -82,3 +89,21 @@ def test_a_remote_warehouse_needs_a_database_or_a_server_and_holds_a_databases_f
     store = Store(Tracking(uri=f"sqlite:///{tmp_path}/runs.db"), root)
 
     assert store.client.get_experiment(store.experiment_id()).artifact_location == "s3://shop/intentcast/models"
+
+
+@pytest.mark.slow
+def test_a_silent_store_of_a_databases_files_is_named_within_a_minute(silent_store, tmp_path):
+    # The store's driver goes on retrying in the background, so it gets a process of its own.
+    code = """
+from intentcast.config.tracking import Tracking
+from intentcast.locations import as_path
+from intentcast.registry.store import Store, TrackedRun
+
+Store(Tracking(uri="sqlite:///runs.db"), as_path("s3://shop/intentcast")).log(TrackedRun("study", files={"a": "A"}))
+"""
+    began = time.monotonic()
+
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+
+    assert "UserError: The store at s3://shop/intentcast/models does not answer" in done.stderr
+    assert time.monotonic() - began < 60

@@ -4,11 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
-from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.entities.model_registry.model_version_search import ModelVersionSearch
 from mlflow.exceptions import MlflowException
@@ -148,11 +145,7 @@ class Registry:
 
     def file(self, version: Version, name: str) -> str:
         """Return the text of a file that was logged with the version's run."""
-        with TemporaryDirectory() as folder, self.store.errors_explained():
-            path = download_artifacts(
-                run_id=version.run_id, artifact_path=name, dst_path=folder, tracking_uri=self.store.uri
-            )
-            return Path(path).read_text(encoding="utf-8")
+        return self.store.logged_text(version.run_id, name)
 
     def register(self, target: Target, bundle: Bundle, logged: TrackedRun, describe: Callable[[str], str]) -> Version:
         """Log the run, and return `bundle` as a new version. `describe` turns the artifacts' URL into a description."""

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from intentcast import results
 from intentcast.errors import UserError, suggestion
@@ -39,15 +40,26 @@ class Project:
         spark: SparkSession | None = None,
         progress: Progress | None = None,
         *,
+        logs: DataFrame | None = None,
+        orders: DataFrame | None = None,
+        customers: DataFrame | None = None,
         one_command: bool = False,
     ) -> None:
         """Read the settings. Without `spark`, the active session is used, or one is started when it is first needed.
 
+        A DataFrame for `logs`, `orders` or `customers` is read in place of the path or table in their settings.
         `one_command` says that the process ends after one call, so that a JVM which it starts may be tuned for that.
         """
         from intentcast.config.load import load_site
 
-        self.site = load_site(config)
+        views = {}
+        for source, rows in {"logs": logs, "orders": orders, "customers": customers}.items():
+            if rows is not None:
+                if not hasattr(rows, "sparkSession"):
+                    raise UserError(f"{source} must be a Spark DataFrame. Convert it with spark.createDataFrame.")
+                views[source], spark = f"intentcast_{source}_{uuid4().hex[:8]}", spark or rows.sparkSession
+                rows.createTempView(views[source])
+        self.site = load_site(config, tables=views)
         self._spark, self._progress, self._one_command = spark, progress or Progress(), one_command
 
     @staticmethod
@@ -83,9 +95,10 @@ class Project:
     @staticmethod
     def fit(folder: Path | str, *, progress: Progress | None = None) -> Fitted:
         """Fit one model to a folder of prepared examples, without Spark or Java."""
+        from intentcast.locations import as_path
         from intentcast.steps.fit import fit
 
-        return fit(Path(folder), progress or Progress())
+        return fit(as_path(folder), progress or Progress())
 
     def run(self, *, until: Day = None, accept: bool = False, force: bool = False) -> results.RunResult:
         """Ingest the logs, train every model, and publish the last complete day."""
@@ -180,6 +193,12 @@ class Project:
 
             return forget(run, _names(user), _names(visitor), _names(email), dry_run)
 
+    def status(self) -> results.StatusResult:
+        """Return the last night, missing days, each champion's age and alarms, and the exports. No Spark is started."""
+        from intentcast.steps.status import status
+
+        return status(self.site)
+
     def review(
         self, target: str | None = None, *, version: int | None = None, outcome: str | None = None
     ) -> list[results.ModelReview]:
@@ -230,7 +249,7 @@ class Project:
             return study(run.of(outcome), name, _target(target), _names(model), cut, _day(until), repeats, trials)
 
     def table(self, name: str, day: Day = None) -> DataFrame:
-        """Return one day of a table, or all its days, as a Spark DataFrame. This takes no lock."""
+        """Return one day of a table, or all its days, as a Spark DataFrame. This takes no lease."""
         from intentcast.steps.table import table
 
         return table(self.site, name, _day(day), self._spark)
@@ -241,7 +260,7 @@ class Project:
         """Return each `visitor_id` among the events, with the champion's `probability` that they buy after `at`.
 
         `events` has columns of the `events` table: `visitor_id`, `time` and `event` at least. A date stands for the end
-        of that day, which is when the night scores. This starts no Spark, and takes no lock.
+        of that day, which is when the night scores. This starts no Spark, and takes no lease.
         """
         from intentcast.steps.score_events import score_events
 

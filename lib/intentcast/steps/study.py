@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from datetime import date
 
+from intentcast.config.tracking import check_has_registry
 from intentcast.evaluation.summary import with_bounds
 from intentcast.ingest.usable_days import usable_days
+from intentcast.locations import write_file
 from intentcast.registry.access import registry_of
 from intentcast.registry.store import TrackedRun
 from intentcast.research.run_study import run_study, study_recipe
 from intentcast.results import StudyResult
 from intentcast.run import Run
 from intentcast.schemas import Target
-from intentcast.steps.features import features
+from intentcast.steps.features import build_examples
 from intentcast.steps.sessionize import catch_up
-from intentcast.storage.transaction import write_atomically
 
 
 def study(
@@ -27,16 +28,16 @@ def study(
     trials: int = 12,
 ) -> StudyResult:
     """Run the named study on the logs up to `until`, and return its page and its estimates."""
+    check_has_registry(run.site)
     recipe = study_recipe(run, name, target, models, cut)
     catch_up(run)
     logged, cut = usable_days(run, until), recipe.cut
     if name != "explore" and cut != "whole_session":
-        features(run, [target])
+        build_examples(run, [target])
     result = run_study(run, name, target, recipe, logged, models, repeats, trials)
 
     html, path = result.page.html(), run.warehouse.root / "studies" / f"{run.named(name)}.html"
-    path.parent.mkdir(exist_ok=True)
-    write_atomically(path, html.encode())
+    write_file(path, html.encode())
     registry_of(run).store.log(
         TrackedRun(
             f"study {name}{run.suffix}",

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import date
 from typing import Any
 
+from intentcast.config.tracking import check_has_registry
 from intentcast.errors import TooLittleData, listing
 from intentcast.evaluation.time_split import TimeSplit, count_buyers, shortfall
 from intentcast.ingest.feed_checks import days_without_carts
@@ -19,7 +20,7 @@ from intentcast.reporting.model_card import description, logged_run
 from intentcast.results import TrainedModel
 from intentcast.run import Run
 from intentcast.schemas import Target
-from intentcast.steps.features import features
+from intentcast.steps.features import build_examples
 from intentcast.steps.sessionize import catch_up
 from intentcast.training.baseline import fit_baseline
 from intentcast.training.challenge import challenge
@@ -30,6 +31,7 @@ from intentcast.training.tune import candidates
 
 def train_outcomes(run: Run, outcome: str | None = None, **options: Any) -> list[TrainedModel]:
     """Call `train` for one outcome or for all. One that has too little data does not stop the others."""
+    check_has_registry(run.site)
     trained, lacking = [], []
     for one in [run.of(outcome)] if outcome else run.outcomes.values():
         try:
@@ -58,7 +60,7 @@ def train(
     # A registry that cannot be used should stop the command before the long stages.
     for target in targets:
         own_champion(registry_of(run), target)
-    features(run, targets)
+    build_examples(run, targets)
     counts = run.manifest().days
     if cartless := days_without_carts({day: counts[day] for day in logged}):
         run.warn(f"These days have almost no cart events, so the tag may have been off: {listing(cartless, 6)}.")

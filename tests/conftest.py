@@ -31,7 +31,9 @@ def pytest_collection_modifyitems(items):
 def _away_from_the_users_own_site():
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name == "MLFLOW_TRACKING_URI" or (name.startswith("INTENTCAST_") and "__" in name):
+            if name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI") or (
+                name.startswith("INTENTCAST_") and "__" in name
+            ):
                 patch.delenv(name)
         yield
 

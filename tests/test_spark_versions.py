@@ -1,6 +1,7 @@
 """Nights on the oldest Spark and on one that refuses settings, and the tables in a second implementation of Delta."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -137,7 +138,9 @@ def test_a_session_that_refuses_settings_publishes_the_same_night(spark, trained
     assert_same(published(trained_copy), expected)
 
 
-def test_sail_reads_every_table_by_its_path_and_by_its_name(trained_copy):
+def test_sail_reads_every_table_by_its_path_and_by_its_name(trained, tmp_path):
+    # Sail finds no table at a path with a space.
+    trained_copy = shutil.copytree(trained, tmp_path / "shop")
     warehouse = trained_copy / "warehouse"
 
     found, named, members = json.loads(

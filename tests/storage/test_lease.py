@@ -83,3 +83,13 @@ def test_a_writer_that_wakes_after_losing_its_lease_changes_nothing(root, short_
     assert as_delta(root) == as_parquet(root) == [["successor"] * 2] * 3
     assert (as_path(root) / "note.txt").read_text() == "successor"
     assert not files_below(as_path(root) / "_staging")
+
+
+def test_the_log_of_the_lease_does_not_grow_with_the_runs(tmp_path):
+    for _ in range(6):
+        write(tmp_path, "ann")
+        for path in (tmp_path / "_lease/_delta_log").iterdir():
+            os.utime(path, (time.time() - 86_400,) * 2)
+
+    assert read_holder(tmp_path)[0].version() > 20
+    assert len(list((tmp_path / "_lease/_delta_log").iterdir())) < 14

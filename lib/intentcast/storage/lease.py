@@ -5,6 +5,7 @@ the lease, renewing it and committing a transaction each append the next entry. 
 finds the next entry taken too, and cannot commit.
 """
 
+import fcntl
 import logging
 import time
 from contextlib import suppress
@@ -18,7 +19,6 @@ import pyarrow as pa
 from deltalake import DeltaTable, Schema
 from deltalake.exceptions import DeltaError
 from deltalake.transaction import CommitProperties, create_table_with_add_actions
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from intentcast.errors import UserError
@@ -64,14 +64,13 @@ def read_holder(root: AnyPath) -> tuple[DeltaTable | None, Holder | None]:
 def is_running_here(holder: Holder) -> bool | None:
     """Return whether the holder's process is alive, or None if it ran on another machine."""
     try:
-        if not holder.sign_of_life.exists():
-            return None
-        with FileLock(holder.sign_of_life, timeout=0):
-            return False
-    except Timeout:
+        with holder.sign_of_life.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
         return True
     except OSError:
         return None
+    return False
 
 
 class Lease:
@@ -79,7 +78,7 @@ class Lease:
 
     def __init__(self, root: AnyPath, description: str) -> None:
         self._root, self._own = root, Holder(description=description)
-        self._sign_of_life, self._lock = FileLock(self._own.sign_of_life, thread_local=False), Lock()
+        self._lock = Lock()
 
     @property
     def journal(self) -> str | None:
@@ -88,7 +87,8 @@ class Lease:
 
     def acquire(self) -> None:
         """Take the lease. Raise if its holder is alive, and wait for its expiry if that cannot be told."""
-        self._sign_of_life.acquire()
+        self._sign_of_life = self._own.sign_of_life.open("xb")
+        fcntl.flock(self._sign_of_life, fcntl.LOCK_EX)
         try:
             while True:
                 table, last = self._wait_until_free()
@@ -176,5 +176,5 @@ class Lease:
         )
 
     def _end_sign_of_life(self) -> None:
-        self._sign_of_life.release()
         self._own.sign_of_life.unlink(missing_ok=True)
+        self._sign_of_life.close()

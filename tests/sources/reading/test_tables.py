@@ -18,6 +18,8 @@ from intentcast.sources.reading.columns import set_under
 from intentcast.sources.reading.limits import LONGEST_LINE
 from intentcast.sources.reading.lines import numbered_lines
 from intentcast.sources.reading.tables import columns_of, first_records, read_table
+from intentcast.sources.reading.times import with_time
+from intentcast.sources.reading.typed import without_typed
 
 COLUMNS = {"who": "user_id", "at": "time", "page": "page"}
 HEADER = "user_id,time,page\n"
@@ -165,6 +167,20 @@ def test_nested_parquet_values_become_json(tmp_path):
 
     assert [text and json.loads(text) for text in texts["lists"]] == lists
     assert texts["maps"] == ['{"k": "v", "l": null}', "{}", None]
+
+
+@pytest.mark.parametrize("time_format", [None, "yyyy-dd-MM HH:mm:ss"])
+def test_the_times_that_arrow_parses_are_those_that_spark_would(spark, tmp_path, time_format):
+    zoned = ["2025-03-01T10:00:00Z", "2025-03-01 10:00:00.123456-03:30", "2025-03-01T10:00:00+19:00"]
+    local = ["2025-03-01 10:00:00", "2025-03-30T02:30:00.5", "2025-10-26 02:30:00", "1 Mar 2025"]
+    columns = [zoned, local, [*local, "2025-02-30 10:00:00"], *([f"1740823200{'1' * n}", "45717"] for n in (0, 3, 6))]
+    files = saved(tmp_path, {f"{n}.csv": "time,x\n" + ",x\n".join([*texts, ""]) for n, texts in enumerate(columns)})
+    records, source = read_table(spark, files, {"time": "time"}), Source(path="logs", time_format=time_format)
+
+    with_arrow, without = (with_time(one, source, "Europe/Berlin") for one in (records, without_typed(records, "time")))
+
+    assert with_arrow.toArrow() == without.toArrow()
+    assert records.where("_instant_time is not null or _local_time is not null").count() == 8
 
 
 def test_a_row_has_the_number_of_the_line_on_which_it_starts(read):

@@ -125,7 +125,7 @@ def _time(records: DataFrame) -> Column:
     def parsed(name: str) -> Column:
         # Spark alone would take "10:00" for a time today.
         text = F.when(F.col(name).rlike(r"^\d{4}-\d\d-\d\d"), F.col(name))
-        return F.coalesce(typed_time(records, name, "UTC"), text.try_cast("timestamp"))
+        return F.when(F.col(name).isNull(), typed_time(records, name, "UTC")).otherwise(text.try_cast("timestamp"))
 
     stated, received = map(parsed, _TIMES)
     ahead = F.unix_seconds(stated) - F.unix_seconds(received)

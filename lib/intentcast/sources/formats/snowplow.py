@@ -122,8 +122,9 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
 def _with_time(records: DataFrame, logs: Logs) -> DataFrame:
     """Add `time`, which is `derived_tstamp` or else `collector_tstamp`. Both are UTC, whatever the site's zone."""
     derived, collected = (typed_time(records, name, "UTC") for name in _TIMES)
-    text = F.coalesce(tidy(F.col("derived_tstamp")), F.when(derived.isNull(), F.col("collector_tstamp")))
-    typed = F.coalesce(derived, F.when(text.isNull(), collected))
+    is_derived = derived.isNotNull() | tidy(F.col("derived_tstamp")).isNotNull()
+    text = F.when(is_derived, F.col("derived_tstamp")).otherwise(F.col("collector_tstamp"))
+    typed = F.when(is_derived, derived).otherwise(collected)
     return with_time(records.withColumn("time", text), logs, "UTC", typed=typed)
 
 

@@ -17,7 +17,7 @@ from intentcast.sources.rows import as_rows
 from intentcast.spark import union
 
 _CLICKS = {"session": 0, "time": 1, "item": 2, "category": 3}
-_BUYS = {"session": 0, "time": 1, "item": 2, "price": 3, "quantity": 4}
+_BUYS = {"session": 0, "time": 1, "item": 2, "price": 3, "units": 4}
 _LINE = re.compile(r"\d+,\d{4}-\d\d-\d\dT[\d:.]+Z,\d+,(\d+|S|\d+,\d+)")
 
 
@@ -33,7 +33,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
 
     # A price of 0 means that it is not known.
     price = F.nullif(F.col("price").try_cast("double"), F.lit(0))
-    buy = {"event": F.lit("purchase"), "value": price * F.col("quantity").try_cast("double")}
+    buy = {"event": F.lit("purchase"), "value": price * F.col("units").try_cast("double")}
     click = {"event": F.lit("page_view"), "category": F.col("category")}
     shared = {"visitor_id": F.col("session"), "given_session": F.col("session")}
     shared |= {"time": F.col("time"), "item": F.col("item")}

@@ -25,7 +25,7 @@ from intentcast.sources.reading.parquet import parquet_schema
 from intentcast.sources.reading.parquet_batches import FieldPath, field_paths, parquet_splits
 from intentcast.sources.reading.parquet_table import parquet_records
 from intentcast.sources.reading.splits import RunsOn, read_splits, split_files
-from intentcast.sources.reading.typed import TIME_KEYS, Typed, typed_as, typed_forms
+from intentcast.sources.reading.typed import TIME_KEYS, Typed, plain_times, typed_as, typed_forms
 from intentcast.sources.rows import FATAL_PROBLEMS, UNREADABLE
 
 _SAMPLE_LINES = 200
@@ -141,13 +141,13 @@ def _reader(file: LogFile, wanted: Wanted, times: Collection[str]) -> _Reader:
     if _is_json(sample):
         check_json(file, wanted)
         names = [str(column) for column in wanted.columns.values()]
-        return _Reader(partial(_text_records, partial(json_batches, names), keys, constants))
+        return _Reader(partial(_text_records, partial(json_batches, names), keys, constants, times))
     layout = find_layout(sample, wanted.columns.values())
     places = wanted.places(file, layout.names)
     may_be_empty = {*wanted.optional, *wanted.sparse}
     needed = [at for key, at in zip(keys, places, strict=True) if at is not None and key not in may_be_empty]
     rows = DelimitedReader(layout, places, needed)
-    return _Reader(partial(_text_records, rows, keys, constants), runs_on=rows.runs_on)
+    return _Reader(partial(_text_records, rows, keys, constants, times), runs_on=rows.runs_on)
 
 
 def _constants(file: LogFile, wanted: Wanted) -> dict[str, str | None]:
@@ -160,11 +160,18 @@ def _constants(file: LogFile, wanted: Wanted) -> dict[str, str | None]:
 
 
 def _text_records(
-    parse: Callable[[Split], Iterator[pa.RecordBatch]], keys: list[str], constants: dict[str, str | None], split: Split
+    parse: Callable[[Split], Iterator[pa.RecordBatch]],
+    keys: list[str],
+    constants: dict[str, str | None],
+    times: Collection[str],
+    split: Split,
 ) -> Iterator[_Columns]:
     for batch in parse(split):
         repeated = {key: pa.repeat(pa.scalar(text, pa.string()), len(batch)) for key, text in constants.items()}
-        yield dict(zip(["line", "problem", *keys], batch.columns, strict=True)) | repeated
+        columns = dict(zip(["line", "problem", *keys], batch.columns, strict=True)) | repeated
+        for key in columns.keys() & times:
+            columns |= plain_times(key, columns[key])
+        yield columns
 
 
 def _nothing_readable(split: Split) -> Iterator[_Columns]:

@@ -40,11 +40,14 @@ def with_time(
 ) -> DataFrame:
     """Turn the text in `time` into a timestamp, or null, and note an ambiguous date in `problem`.
 
-    A row without that text has the time in `typed`, which by default is the one that `read_table` kept for `time`.
+    `typed` is a time that needs no parsing. By default it is the one that `read_table` gives for `time`.
     """
-    parsed = _with_parsed_time(records, source, zone, section)
     typed = typed_time(records, "time", zone) if typed is None else typed
-    return without_typed(parsed.withColumn("time", F.coalesce("time", typed)), "time")
+    if source.time_format is not None:
+        typed = F.when(F.col("time").isNull(), typed)
+    unparsed = records.withColumns({"_typed": typed, "time": F.when(typed.isNull(), F.col("time"))})
+    parsed = _with_parsed_time(without_typed(unparsed, "time"), source, zone, section)
+    return parsed.withColumn("time", F.coalesce("_typed", "time")).drop("_typed")
 
 
 def typed_time(records: DataFrame, key: str, zone: str) -> Column:

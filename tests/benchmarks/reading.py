@@ -1,4 +1,7 @@
-"""One CSV of 1 GB, read by this code and by the first release, each in a process of its own with a new Spark."""
+"""One CSV of 1 GB, read by this code and by the first release, each in a process of its own with a new Spark.
+
+Each first reads 40 MB that are not timed, so that the start of Spark and of its Python workers does not count.
+"""
 
 import json
 import os
@@ -31,14 +34,19 @@ from intentcast.config.sources import Logs
 package, stage, path, columns = *sys.argv[1:4], json.loads(sys.argv[4])
 files, tables, table = (import_module(f"{package}.{name}") for name in ("files", "reading.tables", "formats.table"))
 spark = start_spark(SparkSettings())
+
+def read(path):
+    if stage == "fields":
+        rows = tables.read_table(spark, files.list_files(path), columns).select("line", "problem", *columns)
+    else:
+        rows = table.read(spark, files.list_files(path), Logs(path=path, format="table", columns=columns))
+        rows = rows.select("line", "problem", "visitor_id", "time", "event", "page", "item", "user_id", "value")
+    return rows.agg(F.count("*"), F.bit_xor(F.xxhash64(*rows.columns))).collect()[0]
+
+read(path.replace("clicks.csv", "warm-up.csv"))
 began = time.perf_counter()
 psutil.cpu_percent()
-if stage == "fields":
-    rows = tables.read_table(spark, files.list_files(path), columns).select("line", "problem", *columns)
-else:
-    rows = table.read(spark, files.list_files(path), Logs(path=path, format="table", columns=columns))
-    rows = rows.select("line", "problem", "visitor_id", "time", "event", "page", "item", "user_id", "value")
-digest = rows.agg(F.count("*"), F.bit_xor(F.xxhash64(*rows.columns))).collect()[0]
+digest = read(path)
 print(json.dumps([time.perf_counter() - began, psutil.cpu_percent(), list(digest)]))
 """
 
@@ -80,6 +88,7 @@ def timed(path, stage, digests, code, package):
 def measure(work, repeats):
     if not (path := work / "clicks.csv").exists():
         write_clicks(path, SIZE)
+    write_clicks(work / "warm-up.csv", SIZE // 25)
     codes = {"ours": (ROOT / "lib", "intentcast.sources"), "release": (released_code(work), "intentcast.logs")}
     results = []
     for stage, title in {"fields": "A CSV's fields", "events": "The same, with times and amounts parsed"}.items():

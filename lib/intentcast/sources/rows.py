@@ -22,7 +22,7 @@ AMBIGUOUS_AMOUNT = "ambiguous_amount"
 BAD_AMOUNT = "bad_amount"
 
 FATAL_PROBLEMS = {
-    DAMAGED_FILE: "{file} cannot be read past line {line}: it is cut off, damaged or misnamed.\n"
+    DAMAGED_FILE: "{file} cannot be read to its end: it is cut off, damaged or misnamed, after line {line}.\n"
     "Wait for its upload to finish, deliver it again, or move it away.",
     AMBIGUOUS_DATE: "Line {line} of {file} has a date like 03/04/2025, which is either 3 April or March 4.\n"
     'Set date_order = "dmy" or "mdy" in site.toml, beside the path that names this file.',

@@ -38,19 +38,21 @@ def read_splits(
             tasks.append([])
             size = split.file.size * split.share
         tasks[-1].append(split)
-    return _in_tasks(spark, tasks, read, schema)
+    return _in_tasks(spark.range(0, len(tasks), 1, len(tasks)), tasks, read, schema)
 
 
 def _in_tasks(
-    spark: SparkSession, tasks: list[list[Item]], read: Callable[[Item], Iterator[pa.RecordBatch]], schema: pa.Schema
+    indexes: DataFrame, tasks: list[list[Item]], read: Callable[[Item], Iterator[pa.RecordBatch]], schema: pa.Schema
 ) -> DataFrame:
+    """Return what `read` yields for the items of each task, in the partition that has its index in `indexes`."""
+
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for index in batch["id"].to_pylist():
                 for item in tasks[index]:
                     yield from filter(len, read(item))
 
-    return spark.range(0, len(tasks), 1, len(tasks)).mapInArrow(run, spark_schema(schema))
+    return indexes.mapInArrow(run, spark_schema(schema))
 
 
 def split_files(spark: SparkSession, files: Sequence[LogFile], runs_on: Mapping[str, RunsOn] = {}) -> list[Split]:
@@ -60,7 +62,8 @@ def split_files(spark: SparkSession, files: Sequence[LogFile], runs_on: Mapping[
     """
     rough = [split for file in files if _is_splittable(file) for split in _equal_splits(file)]
     tasks = [[(index, split, runs_on.get(split.file.uri))] for index, split in enumerate(rough)]
-    surveyed = sorted(_in_tasks(spark, tasks, _survey, _SURVEY).collect()) if tasks else []
+    # Counting a split takes less time than starting a task, so there is only one task for each core.
+    surveyed = sorted(_in_tasks(spark.range(len(tasks)), tasks, _survey, _SURVEY).collect()) if tasks else []
 
     splits: dict[str, list[Split]] = {file.uri: [Split(file)] for file in files}
     lines = dict.fromkeys(splits, 0)

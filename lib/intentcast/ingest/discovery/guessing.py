@@ -53,8 +53,9 @@ def sample_of(file: LogFile) -> Sample:
     """Return the values of each column in the file's first records, and of the fields in any JSON text."""
     columns = columns_of(file)
     sample = first_records(file, columns)
-    inside = {name: values for column in leaves(columns) for name, values in unpacked(column, sample[column]).items()}
-    return {**sample, **inside}
+    for column in leaves(columns):
+        sample.update(unpacked(column, sample[column]).items())
+    return sample
 
 
 def guess_log_columns(sample: Sample) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def tracker_format(tracker: Tracker) -> Format:
     """Return the log format that reads a tracker's export."""
     return Format(
         partial(_read, tracker),
-        lambda file: not lacking(_names(tracker, file), tracker.needs + tracker.marks),
+        partial(_recognises, tracker),
         _mapping(tracker),
         standard_names=tracker.events,
     )
@@ -96,22 +96,30 @@ def _mapping(tracker: Tracker) -> EventMapping:
     )
 
 
-def _names(tracker: Tracker, file: LogFile) -> list[Name]:
-    """Return a file's columns, the objects above them, and the fields in its JSON text if the tracker needs any."""
+def _recognises(tracker: Tracker, file: LogFile) -> bool:
     columns = columns_of(file)
-    names = [*columns, *parents_of(columns)]
-    if not lacking(names, tracker.needs):
-        return names
-    return [*names, *names_inside(file, [name for name in leaves(columns) if name.lower() == tracker.properties])]
+    inside = names_inside(file, [tracker.properties]) if _has_text_properties(tracker, columns) else []
+    return not lacking([*columns, *parents_of(columns), *inside], tracker.needs + tracker.marks)
+
+
+def _has_text_properties(tracker: Tracker, columns: Sequence[Name]) -> bool:
+    return not lacking(leaves(columns), [[tracker.properties]])
+
+
+def _check_columns(tracker: Tracker, file: LogFile) -> None:
+    columns, needs = columns_of(file), tracker.needs
+    if _has_text_properties(tracker, columns):
+        needs = tuple(names for names in needs if not any(holder_of(name, [tracker.properties]) for name in names))
+    if columns and (missing := lacking(columns, needs)):
+        raise UserError(
+            f'No "{missing[0]}" in {file.name}, so it is not an export of {tracker.title}\'s events.\n'
+            "Export the raw events with all their fields, or change path or format under [logs]."
+        )
 
 
 def _read(tracker: Tracker, spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
     for file in files:
-        if (names := _names(tracker, file)) and (missing := lacking(names, tracker.needs)):
-            raise UserError(
-                f'No "{missing[0]}" in {file.name}, so it is not an export of {tracker.title}\'s events.\n'
-                "Export the raw events with all their fields, or change path or format under [logs]."
-            )
+        _check_columns(tracker, file)
     records = _records(tracker, spark, files, logs)
     event, usual = F.col("event"), _mapping(tracker)
     is_view = event.isin(*usual.views)

@@ -2,7 +2,12 @@ import json
 
 from pyspark.sql import functions as F
 
-from intentcast.sources.formats.consent_categories import CONSENT_FIELDS, advertising_consent
+from intentcast.sources.formats.consent_categories import advertising_consent
+
+CONTEXT = """
+    consent struct<categoryPreferences string>,
+    consentManagement struct<allowedConsentIds string, deniedConsentIds string>
+"""
 
 
 def test_only_advertising_categories_count_and_a_refusal_wins(spark):
@@ -16,6 +21,6 @@ def test_only_advertising_categories_count_and_a_refusal_wins(spark):
     ]
     contexts = spark.createDataFrame([(json.dumps(context),) for context, _ in cases], "context string")
 
-    found = contexts.select(advertising_consent(F.from_json("context", CONSENT_FIELDS))).collect()
+    found = contexts.select(advertising_consent(F.from_json("context", CONTEXT))).collect()
 
     assert [row[0] for row in found] == [consent for _, consent in cases]

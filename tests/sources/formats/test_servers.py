@@ -44,7 +44,7 @@ def caddy(address, method, target, status, headers=None):
     request = {"remote_ip": address, "method": method, "uri": target, "headers": {"User-Agent": [AGENT]}}
     request["headers"] |= {name: [value] for name, value in (headers or {}).items()}
     entry = {"ts": 1740823200.0, "logger": "http.log.access.log0", "msg": "handled request", "request": request}
-    return json.dumps(entry | {"status": status})
+    return json.dumps(entry | {"status": status if headers else str(status)})
 
 
 SERVERS = {

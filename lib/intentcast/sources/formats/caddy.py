@@ -23,7 +23,7 @@ from intentcast.sources.prefetches import is_announced_prefetch
 from intentcast.sources.reading.times import with_time
 
 _ENTRY = """
-    ts string, logger string, msg string, status int,
+    ts string, logger string, msg string, status string,
     request struct<
         client_ip: string, remote_ip: string, remote_addr: string, method: string, uri: string,
         headers: map<string, array<string>>
@@ -50,7 +50,7 @@ def _parse(lines: DataFrame, logs: Logs) -> DataFrame:
         address=F.coalesce(request["client_ip"], request["remote_ip"], first_address(request["remote_addr"])),
         forwarded_for=first_address(header("X-Forwarded-For")),
         time=F.col("time"),
-        status=entry["status"],
+        status=entry["status"].try_cast("double").try_cast("int"),
         method=request["method"],
         target=F.regexp_extract(request["uri"], r"(?s)^(?:https?://[^/]*+)?(/.*)", 1),
         referrer=header("Referer"),

@@ -35,6 +35,21 @@ def test_pages_tracks_and_identifies_become_events(spark, tmp_path):
     assert only(rows, "visitor_id", "event_id", "channel", "agent")[0] == ("ann", "m", "email", "Firefox")
 
 
+def test_consent_is_read_from_rudderstacks_lists_and_segments_preferences(spark, tmp_path):
+    write(
+        tmp_path / "calls.json",
+        call("page", rudderId="r", context={"consentManagement": {"deniedConsentIds": ["C0004"]}}),
+        call("page", context={"consent": {"categoryPreferences": {"Advertising": True}}}),
+        call("page", context={"consent": "given", "userAgent": "Firefox"}),
+    )
+
+    assert only(read(spark, "rudderstack", tmp_path), "consent", "agent") == [
+        (False, None),
+        (True, None),
+        (None, "Firefox"),
+    ]
+
+
 def test_ids_stay_text_and_a_user_alone_is_enough_from_a_server(spark, tmp_path):
     from_server = {"event": "Order Completed", "anonymousId": None, "context": {"userAgent": "axios"}}
     write(

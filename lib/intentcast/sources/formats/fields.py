@@ -111,7 +111,7 @@ def parents_of(columns: Iterable[Name]) -> set[str]:
 
 def names_inside(file: LogFile, json_columns: Sequence[str]) -> list[str]:
     """Return the dotted names of the fields in these columns of a file's first records."""
-    sample = first_records(file, json_columns, _RECORDS_FOR_NAMES) if json_columns else {}
+    sample = first_records(file, json_columns, _RECORDS_FOR_NAMES) if json_columns and not file.table else {}
     return [name for column, texts in sample.items() for name in unpacked(str(column), texts)]
 
 

@@ -15,6 +15,7 @@ from intentcast.sources.channels import channel_of
 from intentcast.sources.cleaning import EARLIEST, exact_id_of
 from intentcast.sources.files import LogFile
 from intentcast.sources.format import Format
+from intentcast.sources.formats.consent_categories import CONSENT_FIELDS, advertising_consent
 from intentcast.sources.pages import page_of
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import lacking
@@ -28,7 +29,15 @@ _TIMES = ("timestamp", "receivedAt")
 _COLUMNS = ("type", "event", "messageId", "anonymousId", "userId", "name", "channel", *_TIMES)
 _PRODUCT = ("product_id", "productId", "sku", "category")
 _FIELDS = {
-    "context": ("page.url", "page.path", "page.search", "campaign.medium", "location.country", "userAgent"),
+    "context": (
+        "page.url",
+        "page.path",
+        "page.search",
+        "campaign.medium",
+        "location.country",
+        "userAgent",
+        *CONSENT_FIELDS,
+    ),
     "properties": ("url", "path", "name", "order_id", "orderId", "revenue", "total", "currency", "products", *_PRODUCT),
 }
 _MOST_SECONDS_AHEAD = 600
@@ -73,6 +82,7 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         order_id=first_text(own["order_id"], own["orderId"]),
         value=F.col("value"),
         currency=F.when(F.col("value").isNotNull(), own["currency"]),
+        consent=advertising_consent(context),
         country=context["location"]["country"],
         channel=channel_of(context["campaign"]["medium"], with_query),
         agent=F.when(~has_own_agent, unless_a_library(context["userAgent"])),

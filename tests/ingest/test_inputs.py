@@ -51,6 +51,20 @@ def test_nights_on_a_table_follow_its_late_restated_and_deleted_rows_and_equal_a
 
 
 @pytest.mark.slow
+def test_a_table_that_keeps_only_its_latest_day_takes_no_earlier_day_out_of_the_warehouse(shop, spark):
+    for visitor, on in (("ann", "03-01"), ("bob", "03-02"), ("cat", "03-03")):
+        reading_a_table(shop, spark, (visitor, f"{on} 10:00")).ingest(on)
+    shop.sessionize()
+    assert shop.table("events", "visitor_id") == [("ann",), ("bob",), ("cat",)]
+    with pytest.raises(UserError, match="A rebuild would lose the rows"):
+        shop.sessionize(rebuild=True)
+
+    shop.sessionize(withdrawn=["time=2025-03-01"])
+
+    assert shop.table("events", "visitor_id") == [("bob",), ("cat",)]
+
+
+@pytest.mark.slow
 def test_a_row_that_a_deletion_vector_removes_leaves_with_the_next_night_however_old(shop, tmp_path):
     shop.set(logs={"path": str(tmp_path / "clicks")})
     rows = events(("ann", "03-01 10:00"), ("bob", "03-01 11:00"), ("cat", "03-09 10:00"))

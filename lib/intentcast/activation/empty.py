@@ -26,8 +26,8 @@ _CAUSES = {
     "Set email or phone under [customers.columns], or phone_country under [customers].",
 }
 _DEVICES_NOT_ASKED = (
-    "The logs record no consent for their devices. GA4 does that only under consent mode, and a table only with "
-    f"consent under [logs.columns]. {_OR_WITHOUT}"
+    "The logs record no consent for their devices. GA4 does that only under consent mode, Segment only with a "
+    f"consent manager, and a table only with consent under [logs.columns]. {_OR_WITHOUT}"
 )
 
 

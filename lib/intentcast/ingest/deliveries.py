@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from datetime import date
 
 from intentcast.schemas import UNDATED
+from intentcast.sources.catalog import precedes_all
 from intentcast.sources.files import LogFile
 from intentcast.storage.manifest import FileEntry, Manifest, Part
 
@@ -104,11 +105,14 @@ def removed_files_covered(manifest: Manifest, present: Collection[str], read_key
 def follow_snapshots(manifest: Manifest, present: Mapping[str, LogFile]) -> None:
     """Withdraw the files that have left their Delta table, after a delete, an update or a compaction.
 
-    Likewise withdraw the slices that a catalog table no longer has.
+    Likewise withdraw the slices that a catalog table no longer has. Days before its first are kept, as archived files
+    are, since a table's own retention drops those.
     """
     sliced = tuple({identity.removesuffix(file.name) for identity, file in present.items() if file.table})
+    slices = [file.name for file in present.values() if file.table]
     for entry in manifest.files.values():
-        if entry.is_slice and entry.identity.startswith(sliced) and entry.identity not in present:
+        has_left = entry.is_slice and entry.identity.startswith(sliced) and entry.identity not in present
+        if has_left and not precedes_all(entry.name, slices):
             withdraw(entry)
 
     tables = {

@@ -1,6 +1,6 @@
 """Finds the slices that a `table` setting stands for. Each is read, replaced and withdrawn as a file is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 
@@ -38,13 +38,16 @@ def log_slices(
     assert logs.table
     rows = whole = _open(spark, logs.table, "logs")
     by = day_column(rows, _partitions(spark, logs.table), str(logs.columns.time) if logs.columns else None)
-    found = {}
+    keys = {}
     if by and days and all(name.startswith(f"{by.name}=") for name in known):
         keys = {name.removeprefix(f"{by.name}="): summary for name, summary in known.items()}
-        found = {key: summary for key, summary in keys.items() if not _is_within(key, days)}
         rows = rows.where((by.between(*days) & by.day.isNotNull()) | column(by.name).isNull())
     groups = rows.groupBy((by.key if by else F.lit("")).alias("slice")).agg(*_summary(rows))
-    found |= {key: (size, str(checksum)) for key, size, checksum in groups.collect()}
+    found = {key: (size, str(checksum)) for key, size, checksum in groups.collect()}
+    if days:
+        # Only a scan of the whole table can tell whether a day before all that were seen is deleted or has expired.
+        seen = list(found)
+        found |= {key: keys[key] for key in keys if not _is_within(key, days) or precedes_all(key, seen)}
     if not found:
         if days and by:
             return log_slices(spark, logs)
@@ -70,6 +73,12 @@ def slice_records(slices: Sequence[LogFile]) -> DataFrame:
         F.lit(None).cast("string").alias("problem"),
         F.struct(*map(column, rows.columns)).alias("record"),
     )
+
+
+def precedes_all(name: str, others: Iterable[str]) -> bool:
+    """Return whether a slice is of a day before those of all the others. Each is given by its name or its key."""
+    day, *days = (one.rpartition("=")[2] for one in (name, *others))
+    return day[:1].isdigit() and all(day < other for other in days if other[:1].isdigit())
 
 
 def _name(by: DayColumn | None, key: str) -> str:

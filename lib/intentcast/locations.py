@@ -2,9 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
@@ -25,6 +26,7 @@ ANSWER_SECONDS = 30
 """How long a store may take to answer a small request."""
 
 _REQUESTS_AT_ONCE = 16
+_LONGEST_COPY_SECONDS = 600
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "azure", "abfss": "azure", "az": "azure"}
 # Other processes write there too, so a listing must never come from a cache.
 _OPTIONS: dict[str, Any] = {"use_listings_cache": False}
@@ -135,12 +137,20 @@ def write_file(path: AnyPath, content: bytes) -> None:
 def move_file(source: AnyPath, target: AnyPath) -> None:
     """Replace `target` by `source`. In an object store the source stays, since a move there is a copy and a delete."""
     make_folder(target.parent)
-    if isinstance(source, Path):
-        source.replace(str(target))
-    elif _has_folders(source):
-        source.fs.mv(source.path, store_of(target)[1])
-    else:
-        source.fs.cp_file(source.path, store_of(target)[1])
+    store, inner = store_of(target)
+    with _absence_named(source):
+        if isinstance(source, Path):
+            source.replace(inner)
+        elif _has_folders(source):
+            store.mv(source.path, inner)
+        else:
+            store.cp_file(source.path, inner)
+            # Azure may answer before its copy is complete, and the copy is empty until then.
+            deadline = time.monotonic() + _LONGEST_COPY_SECONDS
+            while _is_azure(source) and store.size(inner) != store.size(source.path):
+                if time.monotonic() > deadline:
+                    raise UserError(f"The store did not finish copying a file to {target}.\nRun the command again.")
+                time.sleep(1)
 
 
 def files_below(folder: AnyPath) -> dict[str, int]:
@@ -149,8 +159,8 @@ def files_below(folder: AnyPath) -> dict[str, int]:
         paths = (os.path.join(place, name) for place, _, names in os.walk(folder) for name in names)
         return {path[len(str(folder)) + 1 :]: os.path.getsize(path) for path in paths}
     found, start = folder.fs.find(folder.path, detail=True), len(folder.path.rstrip("/")) + 1
-    # Some tools mark a folder with an empty object whose name ends in a slash.
-    return {name[start:]: info["size"] for name, info in found.items() if name[start:] and not name.endswith("/")}
+    # Some tools mark a folder with an empty object whose name ends in a slash. Of a file, adlfs gives only its name.
+    return {name[start:]: found[name]["size"] for name in found if name[start:] and not name.endswith("/")}
 
 
 def names_in(folder: AnyPath) -> list[str]:
@@ -166,16 +176,16 @@ def names_in(folder: AnyPath) -> list[str]:
 
 def delete_file(path: AnyPath) -> None:
     """Delete a file, if it is there. Its name is never taken for a glob."""
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError), _absence_named(path):
         path.unlink() if isinstance(path, Path) else path.fs.rm_file(path.path)
 
 
 def delete_folder(folder: AnyPath) -> None:
     """Delete a folder with all that it holds, or a single file, if it is there."""
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError), _absence_named(folder):
         if isinstance(folder, Path):
             shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
-        elif _has_folders(folder):
+        elif _has_folders(folder) or _is_azure(folder):
             folder.fs.rm(folder.path, recursive=True)
         else:
             for_each(folder, folder.fs.rm_file, folder.fs.find(folder.path))
@@ -207,6 +217,21 @@ def for_each(location: AnyPath, request: Callable[[Item], Result], items: Iterab
         return list(map(request, items))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(request, items))
+
+
+@contextmanager
+def _absence_named(path: AnyPath) -> Iterator[None]:
+    """Raise `FileNotFoundError` if a request fails because `path` is not there. HDFS reports that as an I/O error."""
+    try:
+        yield
+    except OSError as error:
+        if type(error) is OSError and _has_folders(path) and not path.exists():
+            raise FileNotFoundError(str(path)) from error
+        raise
+
+
+def _is_azure(path: AnyPath) -> bool:
+    return _EXTRAS.get(getattr(path, "protocol", "")) == "azure"
 
 
 def _has_folders(path: AnyPath) -> bool:

@@ -93,3 +93,12 @@ def test_the_log_of_the_lease_does_not_grow_with_the_runs(tmp_path):
 
     assert read_holder(tmp_path)[0].version() > 20
     assert len(list((tmp_path / "_lease/_delta_log").iterdir())) < 14
+
+
+def test_an_entry_that_a_power_cut_left_empty_blocks_nothing(tmp_path):
+    write(tmp_path, "ann")
+    (tmp_path / f"_lease/_delta_log/{read_holder(tmp_path)[0].version() + 1:020}.json").touch()
+
+    write(tmp_path, "bob")
+
+    assert as_delta(tmp_path) == [["bob", "bob"]] * 3

@@ -4,7 +4,9 @@ from itertools import count
 import pytest
 from pyspark.sql import functions as F
 
+from intentcast.errors import UserError
 from intentcast.locations import as_path, files_below
+from intentcast.storage import journal
 from intentcast.storage.tables import EVENTS, LOGINS, RUNS
 from intentcast.storage.warehouse import Warehouse
 from tests.rows import day, event, events
@@ -81,3 +83,28 @@ def test_rows_of_another_day_or_type_are_refused(spark, tmp_path):
         transaction.write(EVENTS, DAYS, rows)
     with pytest.raises(TypeError, match="visitor_id"), changing(tmp_path) as transaction:
         transaction.write(EVENTS, DAYS, rows.withColumn("visitor_id", F.lit(7)))
+
+
+def test_a_folder_that_was_emptied_by_hand_can_be_removed(tmp_path):
+    write(tmp_path, "ann")
+    (tmp_path / "exports/2025-03-01/csv").mkdir(parents=True)
+
+    with changing(tmp_path) as transaction:
+        transaction.remove("exports/2025-03-01")
+        transaction.remove("note.txt")
+
+    assert not (tmp_path / "note.txt").exists()
+
+
+def test_a_first_run_whose_commit_meets_a_full_disk_is_finished_by_the_next(tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "commit", full)
+        with pytest.raises(UserError, match="A disk is full"):
+            write(tmp_path, "ann")
+    with changing(tmp_path):
+        pass
+
+    assert as_delta(tmp_path) == [["ann", "ann"]] * 3

@@ -76,5 +76,6 @@ def warm_up_for_night(run: Run, day: date | None, first: date | None) -> None:
 
 
 def _register(run: Run) -> None:
-    if database := run.site.warehouse.catalog:
+    if (database := run.site.warehouse.catalog) and run.warehouse.lease:
+        run.warehouse.lease.check()
         register_tables(run.spark, run.warehouse, database, run.record.started_at.date())

@@ -48,9 +48,9 @@ def check_store(location: str) -> None:
 
         def ask() -> None:
             store, path = open_store(location)
-            # A name that is not there is quick to list, however many files the folder has.
+            # A name that is not there is quick to look up, however many files the folder has.
             with suppress(FileNotFoundError), failures_explained(location):
-                store.ls(f"{path.rstrip('/')}/_absent")
+                store.info(f"{path.rstrip('/')}/_absent")
 
         in_time(location, ask)
 

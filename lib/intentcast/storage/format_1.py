@@ -10,6 +10,7 @@ from intentcast.errors import UserError
 from intentcast.locations import AnyPath, delete_file, delete_folder, move_file
 from intentcast.storage.delta import DELTA_LOG, ensure_log
 from intentcast.storage.journal import STAGING
+from intentcast.storage.lease import Lease
 from intentcast.storage.warehouse import Warehouse
 
 LOCK = "_lock"
@@ -20,7 +21,9 @@ def locking_out_release(root: AnyPath) -> AbstractContextManager[object]:
     try:
         return FileLock(root / LOCK, timeout=0).acquire() if isinstance(root, Path) else nullcontext()
     except Timeout as error:
-        raise UserError(f"{root} is in use by Intentcast 0.1.0.\nWait for it to end, or stop it.") from error
+        raise UserError(
+            f"{root} is in use by release 0.1.0, or by an upgrade.\nWait for it to end, or stop it."
+        ) from error
 
 
 def finish_renames(root: AnyPath) -> None:
@@ -43,9 +46,10 @@ def finish_renames(root: AnyPath) -> None:
     delete_file(staging / "journal.json")
 
 
-def create_logs(warehouse: Warehouse) -> None:
+def create_logs(warehouse: Warehouse, lease: Lease) -> None:
     """Create every table's log. One from an interrupted upgrade is replaced, as 0.1.0 may have run since."""
     for table in warehouse.tables():
+        lease.check()
         delete_folder(warehouse.root / table.name / DELTA_LOG)
         ensure_log(warehouse.root / table.name, table)
         warehouse.forget_snapshots([table.name])

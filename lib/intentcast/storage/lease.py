@@ -24,6 +24,7 @@ from pydantic import BaseModel, Field
 from intentcast.errors import UserError
 from intentcast.locations import AnyPath, delta_options, make_folder, uri_of
 from intentcast.storage.delta import CHECKPOINTS, flush_commit, open_log
+from intentcast.storage.failures import failures_explained
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +58,16 @@ class Holder(BaseModel):
 
 def read_holder(root: AnyPath) -> tuple[DeltaTable | None, Holder | None]:
     """Return the lease's log and its latest entry, if the warehouse has ever been written to."""
-    table = open_log(root / LEASE)
-    return table, Holder.model_validate(next(table.history(1))["holder"]) if table else None
+    try:
+        with failures_explained(root):
+            table = open_log(root / LEASE)
+            # A power cut can leave the last entry empty. Nothing was done on the strength of it.
+            entries = [entry["holder"] for entry in table.history(2) if "holder" in entry] if table else []
+    except DeltaError as error:
+        raise UserError(
+            f"{root / LEASE} is damaged.\nRestore the warehouse from a backup, or delete that folder."
+        ) from error
+    return table, Holder.model_validate(entries[0]) if entries else None
 
 
 def is_running_here(holder: Holder) -> bool | None:

@@ -158,8 +158,8 @@ class Transaction:
         for table in self._tables.values():
             table.add_to(journal)
         for name in self._removed:
-            below = [f"{name}/{file}" for file in files_below(root / name)]
-            journal.deleted += [one for one in below or [name] if one not in self._files]
+            files = [name] if (root / name).is_file() else [f"{name}/{file}" for file in files_below(root / name)]
+            journal.deleted += [one for one in files if one not in self._files]
         return journal
 
     def _new_folder(self) -> str:

@@ -9,7 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from intentcast.errors import UserError, listing
-from intentcast.locations import delete_file, delete_folder, in_time, make_folder, names_in, uri_of, write_file
+from intentcast.locations import (
+    delete_file,
+    delete_folder,
+    files_below,
+    in_time,
+    make_folder,
+    names_in,
+    uri_of,
+    write_file,
+)
 from intentcast.storage import format_1
 from intentcast.storage.failures import check_store, failures_explained
 from intentcast.storage.forgotten_record import check_forgotten_are_known
@@ -20,6 +29,7 @@ from intentcast.storage.manifest import MANIFEST
 from intentcast.storage.permissions import close_warehouse, is_open_to_others, restrict_permissions
 from intentcast.storage.runs import RUN_LOGS, RUNNING, RunRecord, save_run
 from intentcast.storage.tables import EVENTS
+from intentcast.storage.transaction import begin_transaction
 from intentcast.storage.warehouse import FORMAT_VERSION, IDENTITY, Identity, Warehouse
 
 log = logging.getLogger(__name__)
@@ -48,9 +58,10 @@ def writing(
         lease = _acquire(warehouse, record)
         stack.callback(_release, warehouse, lease)
         stack.enter_context(heartbeat(lease, root, inputs, abort))
-        if is_new := not (root / IDENTITY).exists():
-            write_file(root / IDENTITY, Identity().model_dump_json().encode())
         _recover(warehouse, lease, stack)
+        if is_new := not (root / IDENTITY).exists():
+            with begin_transaction(warehouse) as transaction:
+                transaction.put(IDENTITY, Identity())
         write_file(root / RUNNING, record.model_dump_json().encode())
         _restrict_permissions(warehouse, record)
         try:
@@ -101,15 +112,15 @@ def _recover(warehouse: Warehouse, lease: Lease, stack: ExitStack) -> None:
     recover(warehouse, lease)
     # The recovered transaction may have been the upgrade.
     if warehouse.identity.format_version == 1:
-        format_1.create_logs(warehouse)
+        format_1.create_logs(warehouse, lease)
     if (root / RUNNING).exists():
         save_run(warehouse, warehouse.record(RUNNING, RunRecord))
 
 
 def _end(warehouse: Warehouse, lease: Lease, record: RunRecord, is_new: bool, made_folder: bool) -> None:
     root, record.ended_at = warehouse.root, datetime.now(UTC)
-    lease.check()
-    if is_new and record.state == "stopped" and not (root / MANIFEST).exists():
+    lease.renew()
+    if is_new and record.state == "stopped" and not (warehouse.tables() or (root / MANIFEST).exists()):
         _remove_new_warehouse(warehouse, made_folder)
     else:
         save_run(warehouse, record)
@@ -156,6 +167,9 @@ def _remove_new_warehouse(warehouse: Warehouse, made_folder: bool) -> None:
         delete_folder(root / name)
     for name in (RUNNING, IDENTITY):
         delete_file(root / name)
+    # With the newest entry first, a kill leaves a log that can be read.
+    for name in sorted(files_below(root / LEASE), reverse=True):
+        delete_file(root / LEASE / name)
     delete_folder(root / LEASE)
     if made_folder and not names_in(root):
         root.rmdir()

@@ -82,12 +82,10 @@ def as_requests(lines: DataFrame, **fields: Column) -> DataFrame:
 
 
 def _first_lines(file: LogFile, most: int = _FIRST_LINES) -> list[str]:
-    """Return the first lines of a text file."""
-    return (
-        []
-        if file.is_parquet
-        else [text for _, text, _ in islice(numbered_lines(file.uri, file.encoding), most) if text]
-    )
+    """Return the first lines of a text file. Raise for a table, which has none."""
+    if file.is_parquet and not file.table:
+        return []
+    return [text for _, text, _ in islice(numbered_lines(file.uri, file.encoding), most) if text]
 
 
 def unwrapped(text: Column) -> Column:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
@@ -28,6 +29,7 @@ ANSWER_SECONDS = 30
 _REQUESTS_AT_ONCE = 16
 _LONGEST_COPY_SECONDS = 600
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "azure", "abfss": "azure", "az": "azure"}
+_DRIVERS = {"s3": "s3fs", "gcs": "gcsfs", "azure": "adlfs"}
 # Other processes write there too, so a listing must never come from a cache.
 _OPTIONS: dict[str, Any] = {"use_listings_cache": False}
 
@@ -43,7 +45,7 @@ def open_store(location: str) -> tuple[Any, str]:
     try:
         return fsspec.url_to_fs(location, **(_OPTIONS if is_remote(location) else {}))
     except (ImportError, ValueError) as error:
-        if isinstance(error, ImportError) and scheme in _EXTRAS:
+        if scheme in _EXTRAS and not find_spec(_DRIVERS[_EXTRAS[scheme]]):
             raise UserError(
                 f"The driver for {scheme}:// is not installed.\n"
                 f"Install Intentcast with the extra `{_EXTRAS[scheme]}`, as in `uv sync --extra {_EXTRAS[scheme]}`."

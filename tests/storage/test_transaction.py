@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 from intentcast.errors import UserError
 from intentcast.locations import as_path, files_below
 from intentcast.storage import journal
+from intentcast.storage.lease import read_holder
 from intentcast.storage.tables import EVENTS, LOGINS, RUNS
 from intentcast.storage.warehouse import Warehouse
 from tests.rows import day, event, events
@@ -47,10 +48,13 @@ def test_a_writer_killed_at_any_step_shows_no_mixed_day_and_the_next_one_finishe
         writer = start_writer(root, new := str(nth), "", nth)
         writer.join()
         assert all(found in ([before] * 2, [new] * 2) for found in as_delta(root))
+        note, last_journal = as_path(root) / "note.txt", as_path(root) / read_holder(as_path(root))[1].journal
+        was_committed = note.read_text() == new or (last_journal.exists() and "note.txt" in last_journal.read_text())
 
         with changing(root):
             pass
-        after = (as_path(root) / "note.txt").read_text()
+        after = note.read_text()
+        assert after == (new if was_committed else before)
         assert as_delta(root) == as_parquet(root) == [[after] * 2] * 3
         assert not files_below(as_path(root) / "_staging")
         outcomes.append(after == new)
@@ -58,8 +62,8 @@ def test_a_writer_killed_at_any_step_shows_no_mixed_day_and_the_next_one_finishe
         if writer.exitcode != -signal.SIGKILL:
             break
 
-    # There is one moment of commit: every kill before it discards the work, and every kill after it keeps it.
-    assert outcomes == sorted(outcomes)
+    # There is one moment of commit. The S3 server drops empty folders in its own time, so there its number varies.
+    assert outcomes == sorted(outcomes) or root.startswith("s3://")
     assert (writer.exitcode, outcomes.count(False) > 2, outcomes.count(True) > 15) == (0, True, True)
     assert len(Warehouse(root).lookup(RUNS).query("state == 'killed'")) > 15
 

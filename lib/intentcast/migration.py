@@ -55,9 +55,10 @@ def _as_built(run: Run, manifest: Manifest) -> Run:
 
 def _normalise_ids(run: Run, transaction: Transaction, table: Table) -> None:
     """Rewrite the days that hold an id such as `4711.0`, which would not join the `4711` of later days."""
+    rows = run.read(table)
     normalised = {name: spelling(F.col(name)) for name, spelling in _NORMALISERS.items()}
     differs = ~F.struct(*normalised).eqNullSafe(F.struct(*(column.alias(name) for name, column in normalised.items())))
-    found = run.read(table).where(differs).select("day").distinct().collect()
+    found = rows.where(differs).select("day").distinct().collect()
     if days := {row.day for row in found}:
         transaction.write(table, days, run.read(table, days).withColumns(normalised))
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 from datetime import timedelta
 
 from intentcast.config.site import Site
+from intentcast.config.tracking import is_local
 from intentcast.errors import UserError
 from intentcast.locations import uri_of
 from intentcast.monitoring import status as read
 from intentcast.registry.access import open_registry
+from intentcast.registry.local_store import DATABASE
 from intentcast.results import StatusResult
 from intentcast.run import today_at
 from intentcast.storage.warehouse import IDENTITY, Warehouse
@@ -22,8 +24,10 @@ def status(site: Site) -> StatusResult:
     running, died = read.current_writer(warehouse)
     problems, models = [f"{died} was interrupted. The next command recovers from that."] if died else [], []
     try:
-        registries = {name: open_registry(site, name, only_reading=True) for name in site.outcome_names}
-        models = read.champions(warehouse, registries, yesterday)
+        # Opening the built-in registry would create it.
+        if not is_local(site.tracking) or (warehouse.root / DATABASE).exists():
+            registries = {name: open_registry(site, name, only_reading=True) for name in site.outcome_names}
+            models = read.champions(warehouse, registries, yesterday)
     except UserError as error:
         problems.append(f"The models cannot be shown. {' '.join(str(error).splitlines())}")
     return replace(

@@ -30,6 +30,7 @@ class ObjectStore:
             secret=SECRET,
             endpoint_url=endpoint,
             client_kwargs={"region_name": "us-east-1"},
+            config_kwargs={"read_timeout": 60},
             use_listings_cache=False,
         )
 
@@ -90,6 +91,6 @@ def object_store(folder):
         command += [f"-{name}.port={port}", f"-{name}.port.grpc={free_port()}"]
     store = ObjectStore(ports["s3"])
     with serving(command, folder / "weed.log", "Start Seaweed S3 API Server", os.environ) as store.process:
-        # Its first conditional put waits for its lock service, which takes up to 15 seconds to start.
-        store.files.pipe_file(f"{store.new_bucket()}/first", b"", mode="create")
+        # Its first write takes 20 seconds. Another client would repeat it, and the first try would land late.
+        store.files.pipe_file(f"{store.new_bucket()}/first", b"content")
         yield store

@@ -53,6 +53,9 @@ class ObjectStore:
     def new_bucket(self):
         name = f"shop-{uuid4().hex[:8]}"
         self.files.mkdir(name)
+        # A young server takes up to 20 seconds to give a bucket its first volume, which is too long for other clients.
+        self.files.pipe_file(f"{name}/first", b"x" * 10_000)
+        self.files.rm_file(f"{name}/first")
         return f"s3://{name}"
 
     def upload(self, folder, uri):
@@ -91,6 +94,5 @@ def object_store(folder):
         command += [f"-{name}.port={port}", f"-{name}.port.grpc={free_port()}"]
     store = ObjectStore(ports["s3"])
     with serving(command, folder / "weed.log", "Start Seaweed S3 API Server", os.environ) as store.process:
-        # Its first write takes 20 seconds. Another client would repeat it, and the first try would land late.
-        store.files.pipe_file(f"{store.new_bucket()}/first", b"content")
+        store.new_bucket()
         yield store

@@ -1,4 +1,4 @@
-"""Opens a site's registry, inside a command or without the warehouse's lock."""
+"""Opens a site's registry, inside a command or without the warehouse's lease."""
 
 from weakref import WeakKeyDictionary
 

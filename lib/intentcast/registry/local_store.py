@@ -34,7 +34,7 @@ def open_local_store(folder: Path, artifacts: Path) -> None:
     """Create or migrate the database in `folder`, and point it at `artifacts`. It writes only if it must."""
     path = folder / DATABASE
     if not _is_current(path):
-        # `review` and `promote` do not hold the warehouse's lock, so two commands may get here at once.
+        # `review` and `promote` do not hold the warehouse's lease, so two commands may get here at once.
         with FileLock(folder / f".{DATABASE}.lock"):
             if not _is_current(path):
                 _replace_with_current(path)

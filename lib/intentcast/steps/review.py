@@ -1,4 +1,4 @@
-"""`review`, `promote` and `rollback`. They start no Spark and take no lock, so they work during a night."""
+"""`review`, `promote` and `rollback`. They start no Spark and take no lease, so they work during a night."""
 
 import json
 from collections.abc import Collection

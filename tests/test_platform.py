@@ -35,9 +35,9 @@ FIRST_DAYS = """
 from intentcast import Project
 
 project = Project("site.toml")
-project.run(until="2025-03-14")
+project.run(until="2025-03-15")
 project.export()
-project.nightly("2025-03-16", first="2025-03-15")
+project.nightly("2025-03-16")
 project.export()
 assert project.monitor().findings["purchase"].lifts
 """
@@ -56,6 +56,8 @@ def test_a_cluster_on_an_object_store_gives_the_rows_that_one_machine_gives_on_a
     here, driver, events = tmp_path / "here", tmp_path / "driver", tmp_path / "driver/events"
     write_small_shop(spark, here)
     events.mkdir(parents=True)
+    # Trees read their batches through Petastorm as networks do, and take half the time.
+    monkeypatch.setenv("INTENTCAST_TRAINING__MODEL", "lightgbm")
     logs, warehouse, port = s3.new_bucket(), f"{bucket}/a shop", free_port()
     s3.upload(here / "logs", f"{logs}/ga4")
     s3.files.put_file(here / "customers.csv", f"{logs}/customers.csv")
@@ -93,13 +95,11 @@ def test_a_cluster_on_an_object_store_gives_the_rows_that_one_machine_gives_on_a
         user, device = listed[["user_id", "visitor_id"]].dropna().iloc[0]
         submit(JOBS / "forget_job.py", "--user", user)
         assert traces(s3.download(warehouse, tmp_path / "forgotten"), device) == ["_removals.json"]
-        submit(JOBS / "export_job.py")
         status = json.loads(intentcast("status", "--json", cwd=driver).stdout)
 
         monkeypatch.chdir(here)
         exec(FIRST_DAYS)
         Project().forget(user=user)
-        Project().export()
         visit = pd.DataFrame({"visitor_id": ["new"], "time": ["2025-03-16 10:00"], "event": ["page_view"]})
         scores = [Project(folder / "site.toml").score_events(visit, date(2025, 3, 16)) for folder in (here, driver)]
 
@@ -115,7 +115,9 @@ def test_a_cluster_on_an_object_store_gives_the_rows_that_one_machine_gives_on_a
     assert all(exported[0][name] == text for name, text in exported[1].items() if "/csv/" not in name)
     pd.testing.assert_frame_equal(*scores, rtol=1e-4)
     assert (status["last_night"]["day"], status["problems"]) == ("2025-03-16", [])
-    assert {one["model"] for one in status["models"]} == {one.model for one in Project().status().models} != {"rule"}
+    assert (
+        {one["model"] for one in status["models"]} == {one.model for one in Project().status().models} == {"lightgbm"}
+    )
     assert "came_close" in (copy / "reports/2025-03-16.html").read_text()
 
     logged = [json.loads(line) for log in events.glob("*/events_*") for line in log.read_text().splitlines()]

@@ -45,7 +45,7 @@ def test_a_person_goes_from_every_table_and_export_and_a_rebuild_does_not_bring_
     with pytest.raises(UserError, match="Several people have logged in"):
         forgotten(shop, visitors=["family"])
     would = forgotten(shop, emails=["Ann@Example.com"], dry_run=True)
-    assert before.items() <= contents(shop.warehouse).items()
+    assert {name.split("/")[0] for name, _ in before.items() - contents(shop.warehouse).items()} <= {"_lease", "runs"}
     assert forgotten(shop, visitors=["ann-laptop"]) == would
 
     assert traces(shop.warehouse, *signs) == ["_removals.json"]

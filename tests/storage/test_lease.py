@@ -85,14 +85,17 @@ def test_a_writer_that_wakes_after_losing_its_lease_changes_nothing(root, short_
     assert not files_below(as_path(root) / "_staging")
 
 
-def test_the_log_of_the_lease_does_not_grow_with_the_runs(tmp_path):
-    for _ in range(6):
+def test_the_log_of_the_lease_keeps_only_recent_entries_and_those_since_the_checkpoint_before_them(tmp_path):
+    entries = tmp_path / "_lease/_delta_log"
+    for _ in range(5):
         write(tmp_path, "ann")
-        for path in (tmp_path / "_lease/_delta_log").iterdir():
-            os.utime(path, (time.time() - 86_400,) * 2)
+    for path in entries.iterdir():
+        os.utime(path, (time.time() - 86_400,) * 2)
+    last_old = read_holder(tmp_path)[0].version()
 
-    assert read_holder(tmp_path)[0].version() > 20
-    assert len(list((tmp_path / "_lease/_delta_log").iterdir())) < 14
+    write(tmp_path, "ann")
+
+    assert min(int(path.stem) for path in entries.glob("*.json")) > last_old - 10 > 10
 
 
 def test_an_entry_that_a_power_cut_left_empty_blocks_nothing(tmp_path):

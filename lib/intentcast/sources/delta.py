@@ -13,8 +13,7 @@ from deltalake.exceptions import DeltaError
 
 from intentcast.errors import UserError, listing
 from intentcast.locations import delta_options, is_remote
-
-DELTA_LOG = "_delta_log"
+from intentcast.storage.delta import DELTA_LOG
 
 # With any other feature, the data files may not be readable as Parquet.
 _KNOWN_FEATURES = {

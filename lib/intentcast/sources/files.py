@@ -12,10 +12,11 @@ import pyarrow as pa
 from intentcast.config.sources import Source
 from intentcast.errors import UserError
 from intentcast.locations import spark_uri
-from intentcast.sources.delta import DELTA_LOG, DeltaSource, read_snapshot
+from intentcast.sources.delta import DeltaSource, read_snapshot
 from intentcast.sources.listing import Listing, list_location
 from intentcast.sources.slicing import TableSlice
 from intentcast.sources.streams import DECOMPRESSORS, IN_ARCHIVE, archive_members, first_bytes, is_data
+from intentcast.storage.delta import DELTA_LOG
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".log", *DECOMPRESSORS)

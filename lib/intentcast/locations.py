@@ -1,5 +1,6 @@
 """Paths on a local disk or in a remote store, and the few operations on which the two differ."""
 
+import errno
 import os
 import shutil
 import time
@@ -223,11 +224,15 @@ def for_each(location: AnyPath, request: Callable[[Item], Result], items: Iterab
 
 @contextmanager
 def _absence_named(path: AnyPath) -> Iterator[None]:
-    """Raise `FileNotFoundError` if a request fails because `path` is not there. HDFS reports that as an I/O error."""
+    """Raise `FileNotFoundError` if a request fails because `path` is not there.
+
+    HDFS reports that as an I/O error, and some S3 servers as an invalid argument of a copy.
+    """
     try:
         yield
     except OSError as error:
-        if type(error) is OSError and _has_folders(path) and not path.exists():
+        may_be_absent = type(error) is OSError and (_has_folders(path) or error.errno == errno.EINVAL)
+        if may_be_absent and not path.exists():
             raise FileNotFoundError(str(path)) from error
         raise
 

@@ -9,8 +9,8 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from intentcast.errors import UserError
 from intentcast.locations import as_path, files_below
+from intentcast.storage.lease import LeaseLost
 from intentcast.storage.tables import EVENTS, LOGINS
 from tests.rows import day
 from tests.shop import changing, read_delta
@@ -48,7 +48,7 @@ def as_parquet(root):
 
 
 def start_writer(root, visitor, *when):
-    """Start a process that writes, and is signalled as `signal_at` says. It exits 2 for a `UserError`."""
+    """Start a process that writes, and is signalled as `signal_at` says. It exits 2 if it loses its lease."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "s3fs"])
     process = context.Process(target=_write, args=(dict(os.environ), root, visitor, when))
@@ -61,5 +61,5 @@ def _write(environment, root, visitor, when):
     signal_at(*when)
     try:
         write(root, visitor)
-    except UserError:
+    except LeaseLost:
         sys.exit(2)

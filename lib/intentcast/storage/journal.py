@@ -54,7 +54,7 @@ def finish(warehouse: Warehouse, lease: Lease) -> None:
         for_each(root, checked, items)
 
     def place(target: str) -> None:
-        _place(root / (journal.data_files.get(target) or journal.other_files[target]), root / target)
+        _place(root / (journal.data_files.get(target) or journal.other_files[target]), root / target, lease)
 
     def commit_table(name: str) -> None:
         table, change = declaration_of(name), journal.tables[name]
@@ -70,7 +70,7 @@ def finish(warehouse: Warehouse, lease: Lease) -> None:
     finally:
         warehouse.forget_snapshots(journal.tables)
     each(lambda name: delete_file(root / name), journal.deleted)
-    each(place, list(journal.other_files))
+    each(place, [name for name in journal.other_files if name != IDENTITY])
     _flush_folders(root, list(journal.other_files))
     remove_empty_folders(root, journal.deleted)
     delete_file(root / lease.journal)
@@ -95,11 +95,13 @@ def remove_empty_folders(root: AnyPath, deleted: list[str]) -> None:
                 (root / folder).rmdir()
 
 
-def _place(staged: AnyPath, target: AnyPath) -> None:
+def _place(staged: AnyPath, target: AnyPath, lease: Lease) -> None:
     try:
         move_file(staged, target)
     except FileNotFoundError as error:
         if not target.exists():
+            # A successor deletes both files, and then the lost lease is the cause to report.
+            lease.renew()
             raise UserError(
                 f"An interrupted change cannot be finished, because {staged} was deleted.\n"
                 "Restore the warehouse from a backup."

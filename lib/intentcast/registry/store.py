@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from mlflow import MlflowClient
-from mlflow.artifacts import download_artifacts
+from mlflow.artifacts import download_artifacts, list_artifacts
 from mlflow.entities import LifecycleStage, Metric, Param, RunInfo
 from mlflow.exceptions import MlflowException
 from mlflow.store.entities import PagedList
@@ -21,7 +20,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from intentcast.config import tracking
 from intentcast.config.tracking import Tracking
 from intentcast.errors import UserError
-from intentcast.locations import AnyPath, in_time, uri_of
+from intentcast.locations import AnyPath, in_time, is_remote, uri_of
 from intentcast.models.bundle import Bundle
 from intentcast.registry.local_store import ARTIFACTS, DATABASE, copy_database, local_uri, open_local_store
 from intentcast.registry.pyfunc import save_pyfunc
@@ -127,8 +126,7 @@ class Store:
             for file, content in logged.files.items():
                 Path(folder, file).write_text(content, encoding="utf-8")
             with self.errors_explained(largest_file=max(path.stat().st_size for path in Path(folder).rglob("*"))):
-                # An upload may take any time, so a small request first finds out whether the store answers.
-                self._in_time(lambda: self.client.list_artifacts(run.run_id))
+                self._check_files_answer()
                 self.client.log_artifacts(run.run_id, folder)
 
     def artifacts_url(self, run: RunInfo) -> str:
@@ -149,17 +147,20 @@ class Store:
             else:
                 place = self.client.get_model_version_download_uri(name, str(number))
             uris = {"tracking_uri": self.uri, "registry_uri": self.registry_uri}
-            yield Path(self._in_time(lambda: download_artifacts(f"{place}/{path}", dst_path=folder, **uris)))
+            self._check_files_answer()
+            yield Path(download_artifacts(f"{place}/{path}", dst_path=folder, **uris))
 
     def logged_text(self, run_id: str, name: str) -> str:
         """Return the text of a file that was logged with a run."""
         with TemporaryDirectory() as folder, self.errors_explained():
-            download = partial(download_artifacts, run_id=run_id, artifact_path=name, tracking_uri=self.uri)
-            return Path(self._in_time(lambda: download(dst_path=folder))).read_text(encoding="utf-8")
+            self._check_files_answer()
+            file = download_artifacts(run_id=run_id, artifact_path=name, dst_path=folder, tracking_uri=self.uri)
+            return Path(file).read_text(encoding="utf-8")
 
-    def _in_time(self, request: Callable[[], Item]) -> Item:
-        """Limit a request for files in a remote warehouse. MLflow's timeouts do not reach that store's driver."""
-        return in_time(self._artifacts or "", request)
+    def _check_files_answer(self) -> None:
+        """Make a small request before a transfer, which may take any time. MLflow's timeouts do not reach a bucket."""
+        if self._artifacts and is_remote(self._artifacts):
+            in_time(self._artifacts, lambda: list_artifacts(self._artifacts, tracking_uri=self.uri))
 
     def experiment_id(self) -> str:
         """Return the id of the site's experiment, which is created or restored if need be."""

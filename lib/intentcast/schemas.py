@@ -39,6 +39,7 @@ EVENT_FIELDS = pa.schema(
     | {"value": pa.float64(), "consent": pa.bool_(), "offline": pa.bool_()}
     | texts("device", "os", "browser", "country", "channel", "tie_break")
     | {"basket": TEXTS, "currency": pa.string(), "value_usd": pa.float64(), "refunded": pa.float64()}
+    | {"item_name": pa.string(), "price": pa.float64(), "items_value": pa.float64()}
 )
 
 STEP_NAMES = ("step_events", "step_pages", "step_categories")

@@ -21,6 +21,10 @@ class EventMapping:
     """Events that only say that a page is still open. They extend a session, but are not in an example's sequence."""
     refunds: tuple[str, ...] = field(default=(), compare=False)
     """Events that refund or cancel an order."""
+    cart_removals: tuple[str, ...] = field(default=(), compare=False)
+    """Events that take a product out of the cart."""
+    cart_views: tuple[str, ...] = field(default=(), compare=False)
+    """Events that list the whole cart, such as the start of the checkout."""
 
     @property
     def views(self) -> tuple[str, ...]:

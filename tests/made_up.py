@@ -20,12 +20,14 @@ def example(pages, **fields):
         "step_events": ["view"] * len(pages),
         "step_pages": list(pages),
         "step_categories": [""] * len(pages),
+        "step_products": [""] * len(pages),
         "step_ages": [10.0 * n for n in reversed(range(len(pages)))],
     }
     return (
         dict.fromkeys(NUMBERS, float(len(pages)))
         | steps
-        | {"traits": ["device=mobile"], "attributes": [], "clock": 1.74e9 + len(pages), "person_id": "p"}
+        | {"traits": ["device=mobile"], "attributes": [], "basket_products": []}
+        | {"clock": 1.74e9 + len(pages), "person_id": "p"}
         | fields
     )
 

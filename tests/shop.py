@@ -117,6 +117,7 @@ class Shop:
             "warehouse": {"path": "warehouse"},
             "events": {"page_view": ["view"], "cart": ["cart"]},
             "outcome": {"events": ["purchase"]},
+            "predictions": {"targets": ["visitor", "session"]},
             "spark": {"memory": "1g", "properties": QUICK_SPARK | FEW_ROWS},
         }
         self.set()

@@ -13,6 +13,7 @@ SETTINGS = {
     "warehouse": {"path": "warehouse"},
     "customers": {"path": "customers.csv", "attributes": ["age", "region"]},
     "features": {"lookback_days": 7, "horizon_days": 2, "max_steps": 16},
+    "predictions": {"targets": ["visitor", "session"]},
     "segments": {"recent_buyer_days": 5},
     "gate": {"visitor_test_days": 3, "session_test_days": 3, "training_buyers": 30, "test_buyers": 10},
     "training": {"epochs": 3, "others_per_buyer": 8, "learning_rate": 0.005, "leaf_examples": 20, "leaf_penalty": 5},

@@ -143,12 +143,12 @@ class Project:
         trials: int | None = None,
         outcome: str | None = None,
     ) -> list[results.TrainedModel]:
-        """Train one target or both, test on later days, register the versions, and promote those that pass the gate."""
+        """Train one target or all, test on later days, register the versions, and promote those that pass the gate."""
         with self._running("train") as run:
             from intentcast.steps.train import train_outcomes
 
             options = {"model": model, "until": _day(until), "tune": tune or bool(trials), "trials": trials}
-            return train_outcomes(run, outcome, targets=_targets(target), **options)
+            return train_outcomes(run, outcome, _target(target) if target else None, **options)
 
     def nightly(
         self, day: Day = None, *, first: Day = None, accept: bool = False, force: bool = False

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from intentcast.config.segments import Segment
     from intentcast.config.site import Site
     from intentcast.evaluation.metrics import Estimate, Slice
+    from intentcast.evaluation.revenue import RevenueMetrics
     from intentcast.ingest.discovery.survey import Readiness, Survey
     from intentcast.locations import AnyPath
     from intentcast.monitoring.findings import Findings
@@ -64,6 +65,8 @@ class TrainedModel:
     """Its metrics on each slice of the test period. The rule is not tested, and has none."""
     is_champion: bool
     verdict: str
+    revenue: dict[str, RevenueMetrics] = field(default_factory=dict)
+    """The metrics of its expected revenue and of the rule's, where the target has one."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.site import Site
 from intentcast.errors import UserError, listing
 from intentcast.progress import Progress
+from intentcast.schemas import Target
 from intentcast.sources.formats import event_mapping
 from intentcast.storage.declaration import Table
 from intentcast.storage.manifest import MANIFEST, Manifest
@@ -98,6 +99,11 @@ class Run:
     @cached_property
     def spec(self) -> FeatureSpec:
         return feature_spec(self.site, self.outcome)
+
+    @property
+    def targets(self) -> list[Target]:
+        """The targets that this outcome is trained and scored for."""
+        return self.site.predictions.of_outcome(self.outcome)
 
     @property
     def today(self) -> date:

@@ -43,7 +43,7 @@ def _trained(result: results.TrainedModel) -> None:
         say(result.verdict, "bold")
         return
     main = {name: result.slices[name] for name in main_slices(result.version.target) if name in result.slices}
-    show_table(*summary.table(main, brief=True))
+    show_table(*summary.table(main, brief=True, positives=result.version.target.positives))
     say(f"  {result.verdict}", "green" if result.is_champion else "yellow")
 
 

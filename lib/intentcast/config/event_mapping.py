@@ -25,6 +25,8 @@ class EventMapping:
     """Events that take a product out of the cart."""
     cart_views: tuple[str, ...] = field(default=(), compare=False)
     """Events that list the whole cart, such as the start of the checkout."""
+    item_is_product: bool = field(default=True, compare=False)
+    """Whether `item` can stand in for a missing `item_name`. It cannot where it may be only the first of a list."""
 
     @property
     def views(self) -> tuple[str, ...]:

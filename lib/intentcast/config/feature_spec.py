@@ -8,12 +8,12 @@ from typing import Annotated, Self
 from pydantic import AliasChoices, Field, TypeAdapter
 
 from intentcast.config.event_mapping import EventMapping
+from intentcast.schemas import CHURN_DAYS, CUSTOMER_HORIZON_DAYS, Target
 
 
 @dataclass(frozen=True)
 class FeatureSpec:
     # Models that were registered with format 1 store this field as `meaning`.
-    # Models that were registered with format 1 have this under the other name.
     mapping: Annotated[EventMapping, Field(validation_alias=AliasChoices("mapping", "meaning"))]
     zone: str = "UTC"
     gap_minutes: int = 30
@@ -25,6 +25,11 @@ class FeatureSpec:
     @property
     def gap(self) -> timedelta:
         return timedelta(minutes=self.gap_minutes)
+
+    def horizon_of(self, target: Target) -> int:
+        """Return the number of days after a cut's own that its label rests on."""
+        fixed = {Target.SESSION: 0, Target.CHURN: CHURN_DAYS, Target.CUSTOMER: CUSTOMER_HORIZON_DAYS}
+        return fixed.get(target, self.horizon_days)
 
     @classmethod
     def parse(cls, text: str) -> Self:

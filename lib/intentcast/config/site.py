@@ -12,6 +12,7 @@ from intentcast.config.segments import Segment, Segments, check_name, check_segm
 from intentcast.config.sources import Customers, Logs
 from intentcast.config.tracking import Tracking
 from intentcast.errors import listing
+from intentcast.schemas import Target
 
 
 class WarehouseSettings(Section):
@@ -67,6 +68,16 @@ class Features(Section):
     sample_above: int = Field(default=100_000, ge=1)
 
 
+class Predictions(Section):
+    """The `[predictions]` table: the targets that are trained and scored."""
+
+    targets: tuple[Target, ...] = Field(default=tuple(Target), min_length=1)
+
+    def of_outcome(self, outcome: str) -> list[Target]:
+        """Return the targets of the outcome with this key. Only the main one has `churn` and `customer`."""
+        return [target for target in Target if target in self.targets and (target.is_essential or not outcome)]
+
+
 class Fitting(Section):
     """The `[fitting]` table, which can name a command that fits models on another machine."""
 
@@ -78,6 +89,8 @@ class Gate(Section):
 
     visitor_test_days: int = Field(default=7, ge=1)
     session_test_days: int = Field(default=14, ge=1)
+    churn_test_days: int = Field(default=7, ge=1)
+    customer_test_days: int = Field(default=7, ge=1)
     training_buyers: int = Field(default=100, ge=1)
     test_buyers: int = Field(default=20, ge=1)
     promotion: Literal["automatic", "manual"] = "automatic"
@@ -136,6 +149,7 @@ class Site(Section):
     outcomes: dict[str, Outcome] = Field(default_factory=dict)
     sessions: Sessions = Sessions()
     features: Features = Features()
+    predictions: Predictions = Predictions()
     # Validating the default gives it the folder of site.toml, in which it looks for the user's modules.
     training: Recipe = Field(default_factory=dict, validate_default=True)
     fitting: Fitting = Fitting()

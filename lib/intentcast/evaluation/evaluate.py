@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from scipy.special import expit, logit
 
-from intentcast.evaluation.metrics import GROUPS, Metrics, Slice, resampling_group
+from intentcast.evaluation.metrics import GROUPS, Metrics, Slice, by_group_and_bin, resampling_group
 from intentcast.scoring.ranks import logit_bin
 
 _BIN_WIDTH = 0.02
@@ -63,10 +63,5 @@ def evaluate_arrays(
 
 
 def _metrics_from_counts(counts: pd.DataFrame) -> Metrics:
-    bins, places = np.unique(-counts["bin"], return_inverse=True)
-    cells = counts["group"].to_numpy() * len(bins) + places
-    buying, others, predicted = (
-        np.bincount(cells, counts[name], GROUPS * len(bins)).reshape(GROUPS, -1)
-        for name in ("buying", "others", "predicted")
-    )
-    return Metrics(buying, others, predicted, expit(-bins * _BIN_WIDTH))
+    bins, (buying, others, predicted) = by_group_and_bin(counts, ("buying", "others", "predicted"))
+    return Metrics(buying, others, predicted, expit(bins * _BIN_WIDTH))

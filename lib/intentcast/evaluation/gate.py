@@ -1,10 +1,11 @@
 """Decides whether a challenger may serve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from intentcast.config.recipe import Recipe
 from intentcast.evaluation.leaks import Leak
 from intentcast.evaluation.metrics import Estimate, Slice
+from intentcast.evaluation.revenue import RevenueMetrics
 from intentcast.models.rule import RULE
 
 CHALLENGER, CHAMPION = "challenger", "champion"
@@ -19,7 +20,9 @@ def is_miscalibrated(predicted_over_actual: Estimate) -> bool:
     return predicted_over_actual.high < CALIBRATED[0] or predicted_over_actual.low > CALIBRATED[1]
 
 
-def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None) -> list[str]:
+def objections(
+    everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None, positives: str = "buyers"
+) -> list[str]:
     """Return the reasons why the challenger must not serve, given its metrics on `everyone`.
 
     It may if there are none.
@@ -37,5 +40,18 @@ def objections(everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | Non
         if lead.high < -TOLERATED_LOSS:
             found.append(f"It is worse than the champion: the difference in AUC is {lead:+.3f}.")
     if is_miscalibrated(ratio := challenger.predicted_over_actual):
-        found.append(f"It is miscalibrated: it predicts {ratio:.2f} times the actual buyers.")
+        found.append(f"It is miscalibrated: it predicts {ratio:.2f} times the actual {positives}.")
+    return found
+
+
+def revenue_objections(revenue: Mapping[str, RevenueMetrics]) -> list[str]:
+    """Return the reasons why the challenger's forecast of revenue must not replace the rule's."""
+    if not revenue:
+        return []
+    challenger, rule, found = revenue[CHALLENGER], revenue[RULE], []
+    if (lead := challenger.lead_over(rule)).high < -TOLERATED_LOSS:
+        found.append(f"It ranks revenue worse than the rule: the difference in normalised Gini is {lead:+.3f}.")
+    # When the size of orders has changed, the rule is as far off, and keeping it would mend nothing.
+    if is_miscalibrated(challenger.predicted_over_actual) and not is_miscalibrated(rule.predicted_over_actual):
+        found.append(f"It predicts {challenger.predicted_over_actual:.2f} times the actual revenue.")
     return found

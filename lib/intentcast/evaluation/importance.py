@@ -8,15 +8,20 @@ from sklearn.metrics import roc_auc_score
 from intentcast.features.kernel.spans import PositionLists
 from intentcast.models.bundle import Model
 from intentcast.models.inputs.raw import column, parent_indices
-from intentcast.schemas import FEATURES, STEP_NAMES
+from intentcast.schemas import FEATURES, MEMORY_NUMBERS, STEP_NAMES
 
 _COLUMNS = {
     "the latest steps": (*STEP_NAMES, "step_ages", "page_views_in_sequence", "carts_in_sequence", "sequence_seconds"),
     "recency": ("seconds_since_event",),
     "page views": ("events", "page_views", "pages", "page_views_week", "page_views_day"),
-    "carts": ("carts", "carts_week", "carts_day", "seconds_since_cart"),
-    "earlier purchases": ("purchases", "seconds_since_purchase"),
-    "earlier visits": ("active_days", "earlier_visits", "devices", "seconds_since_first", "seconds_between_visits"),
+    "carts": ("carts", "carts_week", "carts_day", "seconds_since_cart", "basket_value", "basket_products"),
+    "earlier purchases": ("purchases", "seconds_since_purchase", *MEMORY_NUMBERS),
+    "time on the site": ("seconds_on_site", "last_visit_events", "last_visit_seconds"),
+    "products and prices": ("products", "mean_price", "last_price", "product_share", "category_share"),
+    "earlier visits": (
+        *("active_days", "active_days_week", "earlier_visits", "devices"),
+        *("seconds_since_first", "seconds_between_visits"),
+    ),
     "customer attributes": ("attributes",),
     "date and time": ("clock", "history_days"),
 }

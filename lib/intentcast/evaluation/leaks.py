@@ -89,7 +89,9 @@ def _in_traits(sample: pa.Table) -> Iterator[Leak]:
 
 def _reveals_label(buyers: float, others: float, base_rate: float) -> bool:
     """Return whether something that these shares of the buying and of the other examples have is a leak."""
-    certain = base_rate * buyers >= _CERTAINTY * (base_rate * buyers + (1 - base_rate) * others)
+    # Where most labels are positive, as when most visitors return, certainty must not come from that alone.
+    prior = min(base_rate, 0.5)
+    certain = prior * buyers >= _CERTAINTY * (prior * buyers + (1 - prior) * others)
     return buyers - others >= _SEPARATION or (certain and buyers >= _CERTAIN_COVERS)
 
 

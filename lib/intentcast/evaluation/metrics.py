@@ -4,11 +4,13 @@ People are hashed into a fixed number of groups, and scores into narrow bins. Re
 person's examples together, and needs counts whose size does not grow with the logs.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
@@ -40,7 +42,20 @@ def estimate(values: np.ndarray) -> Estimate:
     return Estimate(float(values[0]), float(low), float(high))
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+def resampled(counts: np.ndarray) -> np.ndarray:
+    """Return the sums over the groups of `(group, ...)`: on the sample, and then on each bootstrap resample."""
+    return _BOOTSTRAP_COUNTS @ counts
+
+
+def by_group_and_bin(counts: pd.DataFrame, names: Sequence[str]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the values of `bin` from the highest down, and the sums of each named column as `(group, bin)`."""
+    bins, places = np.unique(-counts["bin"], return_inverse=True)
+    cells = counts["group"].to_numpy() * len(bins) + places
+    return -bins, [np.bincount(cells, counts[name], GROUPS * len(bins)).reshape(GROUPS, -1) for name in names]
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Return `above / below`, with NaN where `below` is not positive."""
     return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
 
 
@@ -51,7 +66,7 @@ def resampling_group() -> Column:
 
 def rate(buying: np.ndarray, total: np.ndarray) -> Estimate:
     """Return `sum(buying) / sum(total)` with its interval. Both arrays have one count for each bootstrap group."""
-    return estimate(_ratio(_BOOTSTRAP_COUNTS @ buying, _BOOTSTRAP_COUNTS @ total))
+    return estimate(ratio(resampled(buying), resampled(total)))
 
 
 @dataclass(frozen=True)
@@ -68,9 +83,9 @@ class Metrics:
     @cached_property
     def aucs(self) -> np.ndarray:
         """The AUC on the sample, and then on each bootstrap resample."""
-        buying, others = _BOOTSTRAP_COUNTS @ self.buying, _BOOTSTRAP_COUNTS @ self.others
+        buying, others = resampled(self.buying), resampled(self.others)
         ranked_above = np.cumsum(buying, axis=1) - buying / 2
-        return _ratio((others * ranked_above).sum(axis=1), buying.sum(axis=1) * others.sum(axis=1))
+        return ratio((others * ranked_above).sum(axis=1), buying.sum(axis=1) * others.sum(axis=1))
 
     @property
     def auc(self) -> Estimate:
@@ -87,16 +102,16 @@ class Metrics:
     @property
     def log_losses(self) -> np.ndarray:
         """The total log loss, on the sample and on each resample."""
-        return _BOOTSTRAP_COUNTS @ -(self.buying @ np.log(self.scores) + self.others @ np.log1p(-self.scores))
+        return resampled(-(self.buying @ np.log(self.scores) + self.others @ np.log1p(-self.scores)))
 
     def _at_top_share(self, share: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return recall, specificity and precision when the top `share`, or else the base rate, is positive."""
-        buying, everyone = _BOOTSTRAP_COUNTS @ self.buying, _BOOTSTRAP_COUNTS @ (self.buying + self.others)
+        buying, everyone = resampled(self.buying), resampled(self.buying + self.others)
         buyers, total = buying.sum(axis=1), everyone.sum(axis=1)
         called = buyers if share is None else share * total
         room = called[:, None] - (np.cumsum(everyone, axis=1) - everyone)
-        found = (buying * np.nan_to_num(_ratio(room, everyone)).clip(0, 1)).sum(axis=1)
-        return _ratio(found, buyers), 1 - _ratio(called - found, total - buyers), _ratio(found, called)
+        found = (buying * np.nan_to_num(ratio(room, everyone)).clip(0, 1)).sum(axis=1)
+        return ratio(found, buyers), 1 - ratio(called - found, total - buyers), ratio(found, called)
 
     @property
     def top_tenth(self) -> Estimate:
@@ -116,10 +131,10 @@ class Metrics:
         """Return the recall of each class at `threshold`, on the sample and on each resample."""
         called, buying, others = (
             self.scores >= threshold,
-            _BOOTSTRAP_COUNTS @ self.buying,
-            _BOOTSTRAP_COUNTS @ self.others,
+            resampled(self.buying),
+            resampled(self.others),
         )
-        return _ratio(buying @ called, buying.sum(axis=1)), _ratio(others @ ~called, others.sum(axis=1))
+        return ratio(buying @ called, buying.sum(axis=1)), ratio(others @ ~called, others.sum(axis=1))
 
     def balanced_accuracies(self, threshold: float) -> np.ndarray:
         """Return the mean of the two `recalls`, on the sample and on each resample."""

@@ -23,13 +23,16 @@ def slicing_columns() -> dict[str, Column]:
         "source": trait("channel"),
         "os": trait("os"),
         "returning": F.col("earlier_visits") > 0,
+        "repeats": F.col("orders") > 1,
         "steps": F.size("step_ages"),
     }
 
 
 def main_slices(target: Target) -> dict[str, Column]:
     """Return the condition of each slice that is always reported for `target`, by its name."""
-    if target is Target.VISITOR:
+    if target is Target.CUSTOMER:
+        return {EVERYONE: F.lit(True), "one order": ~F.col("repeats"), "several orders": F.col("repeats")}
+    if target is not Target.SESSION:
         return {EVERYONE: F.lit(True), ACTIVE: F.col("active")}
     return {EVERYONE: F.lit(True)} | {f"page view {nth}": F.col("page_view") == nth for nth in CUT_PAGE_VIEWS}
 
@@ -42,5 +45,7 @@ def by_value(scored: DataFrame, name: str) -> dict[str, Column]:
 
 def review_slices(target: Target, scored: DataFrame) -> dict[str, Column]:
     """Return the slices of the model card: the main ones, and those by device, source and kind of visit."""
+    if target is Target.CUSTOMER:
+        return main_slices(target)
     visits = {"visit: new": ~F.col("returning"), "visit: returning": F.col("returning")}
     return main_slices(target) | by_value(scored, "device") | by_value(scored, "source") | visits

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from intentcast.evaluation.gate import CHALLENGER, CHAMPION
 from intentcast.evaluation.metrics import Estimate, Slice
+from intentcast.evaluation.revenue import RevenueMetrics
 from intentcast.models.rule import RULE
 
 TOO_FEW = "too few to tell"
@@ -46,10 +47,22 @@ def lead(part: Slice, model: str, over: str) -> str:
     return TOO_FEW if part.too_few else f"{part.models[model].lead_over(part.models[over]):+.3f}"
 
 
-def table(slices: Mapping[str, Slice], brief: bool = False) -> tuple[list[str], list[list[str]]]:
+def revenue_metrics(revenue: Mapping[str, RevenueMetrics]) -> dict[str, float]:
+    """Return MLflow metrics: `revenue/<metric>` for the challenger, and `revenue/rule_<metric>` for the rule."""
+    estimates = {"revenue/lead_over_rule": revenue[CHALLENGER].lead_over(revenue[RULE])} if revenue else {}
+    for model, figures in revenue.items():
+        prefix = "revenue/" if model == CHALLENGER else f"revenue/{model}_"
+        estimates |= {f"{prefix}gini": figures.gini, f"{prefix}predicted_over_actual": figures.predicted_over_actual}
+    return with_bounds(estimates)
+
+
+def table(
+    slices: Mapping[str, Slice], brief: bool = False, positives: str = "buyers"
+) -> tuple[list[str], list[list[str]]]:
     """Return a header and rows with the challenger's AUC beside the rule's and, unless `brief`, the champion's."""
     others = [name for name in (RULE, CHAMPION)[: 1 if brief else 2] if name in next(iter(slices.values())).models]
-    header = ["Slice", "Buyers", "AUC (95% interval)", *(word for name in others for word in (name.title(), "Lead"))]
+    header = ["Slice", positives.capitalize(), "AUC (95% interval)"]
+    header += [word for name in others for word in (name.title(), "Lead")]
     rows = []
     for name, part in slices.items():
         beside = [

@@ -59,13 +59,13 @@ class Buyers:
 
 def time_split_of(target: Target, logged: Sequence[date], spec: FeatureSpec, gate: Gate) -> TimeSplit:
     """Return the split of the `logged` days. The last labelled days, as many as `gate` says, are the test period."""
-    labelled = labelled_days(logged, spec) if target is Target.VISITOR else list(logged)
+    labelled = labelled_days(logged, spec, target)
     in_a_row = sum((logged[-1] - day).days == back for back, day in enumerate(reversed(logged)))
     return TimeSplit(target, labelled, labelled[-_test_days(target, gate) :], logged[-1], in_a_row)
 
 
 def _test_days(target: Target, gate: Gate) -> int:
-    return gate.visitor_test_days if target is Target.VISITOR else gate.session_test_days
+    return getattr(gate, f"{target}_test_days")
 
 
 def count_buyers(examples: DataFrame, split: TimeSplit) -> Buyers:
@@ -94,28 +94,29 @@ def shortfall(buyers: Buyers, split: TimeSplit, spec: FeatureSpec, gate: Gate) -
     if min(buyers.training, buyers.others) >= gate.training_buyers and buyers.test >= gate.test_buyers:
         return None
     test_days = _test_days(split.target, gate)
-    model = f"the {split.target} model"
+    model, positives = f"the {split.target} model", split.target.positives
     if buyers.training >= gate.training_buyers > buyers.others:
-        return (
-            f"Not enough non-buyers to train {model}: {buyers.others:,} found, {gate.training_buyers} needed. "
-            "Check [outcome]."
+        others, advice = (
+            ("people who leave", "") if split.target is Target.CHURN else ("non-buyers", " Check [outcome].")
         )
+        return f"Not enough {others} to train {model}: {buyers.others:,} found, {gate.training_buyers} needed.{advice}"
     counts = {"train": (buyers.training, gate.training_buyers), "test": (buyers.test, gate.test_buyers)}
     lacking = " ".join(
-        f"Not enough buyers to {purpose} {model}: {count:,} found, {needed} needed."
+        f"Not enough {positives} to {purpose} {model}: {count:,} found, {needed} needed."
         for purpose, (count, needed) in counts.items()
         if count < needed
     )
     found = f"{lacking} The logs give {buyers.training_days} training days and {len(split.test)} test days."
 
-    horizon = spec.horizon_days if split.target is Target.VISITOR else 0
+    horizon = spec.horizon_of(split.target)
     # The first training day needs its own labels, then the test days, then theirs.
     unfilled = 0 if buyers.training_days else max(0, test_days + 2 * horizon - split.days_in_a_row)
     if not buyers.labelled:
         days = max(1, unfilled + 1)
         return f"{found} Training is possible with the logs of {split.last_day + timedelta(days)} at the earliest."
     daily = buyers.labelled / len(split.labelled)
+    pace = f"At {daily:.1f} {positives} a day"
     if len(split.test) == test_days and buyers.test < gate.test_buyers and daily * test_days < gate.test_buyers:
-        return f"{found} At {daily:.1f} buyers a day, waiting is no use. Raise {split.target}_test_days under [gate]."
+        return f"{found} {pace}, waiting is no use. Raise {split.target}_test_days under [gate]."
     days = max(1, unfilled + ceil((gate.training_buyers - buyers.training) / daily))
-    return f"{found} At {daily:.1f} buyers a day, there should be enough by {split.last_day + timedelta(days)}."
+    return f"{found} {pace}, there should be enough by {split.last_day + timedelta(days)}."

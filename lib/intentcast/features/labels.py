@@ -7,12 +7,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.schemas import RECEIPT_DELAY
+from intentcast.schemas import RECEIPT_DELAY, Target
 
 
-def labelled_days(logged: Collection[date], spec: FeatureSpec) -> list[date]:
+def labelled_days(logged: Collection[date], spec: FeatureSpec, target: Target = Target.VISITOR) -> list[date]:
     """The days whose whole horizon is in the logs. On any other, not buying cannot be told from not knowing."""
-    offsets = [timedelta(days=ahead) for ahead in range(1, spec.horizon_days + 1)]
+    offsets = [timedelta(days=ahead) for ahead in range(1, spec.horizon_of(target) + 1)]
     known = set(logged)
     return [day for day in sorted(known) if all(day + offset in known for offset in offsets)]
 

@@ -1,6 +1,6 @@
 """What training and the night both read from the warehouse, so that they compute the same features."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from datetime import date, timedelta
@@ -17,17 +17,17 @@ from intentcast.features.kernel.clock import end_of_day
 from intentcast.features.kernel.labelled import Funnel, labelled_examples
 from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.kernel.stream import Work
+from intentcast.features.popularity import shop_state
 from intentcast.identity.links import people
-from intentcast.identity.owners import buyers, by_owner
-from intentcast.ingest.feed_checks import without_stray_days
+from intentcast.identity.owners import by_owner
 from intentcast.purchases.activity import activity
 from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.sessions.sessionize import days_around, days_needed, sessions_of
 from intentcast.sources.event_types import is_purchase
 from intentcast.sources.pages import page_name
+from intentcast.spark import union
 from intentcast.storage.declaration import Table
-from intentcast.storage.manifest import Manifest
 from intentcast.storage.tables import (
     EVENTS,
     EXAMPLE_COLUMNS,
@@ -74,53 +74,72 @@ class FeatureStore:
         """Return a row for each owner of each refund."""
         return by_owner(self._read(self._run.own(REFUNDS), days), self.people)
 
-    def buyers(self, days: Iterable[date]) -> DataFrame:
-        """Return a row for each person who bought on these days."""
-        return buyers(self._read(self._run.own(PURCHASES), days), self.people, self._until, self._run.spec.zone)
-
     def labelled(self, samples: Mapping[Target, CutSample], logged: Collection[date]) -> DataFrame:
         """Return the columns of `LABELLED` for the days of each target's sample, from one pass over the events."""
-        visitor_days, session_days = (
-            samples[target].shares if target in samples else () for target in (Target.VISITOR, Target.SESSION)
-        )
+        days = {target: set(sample.shares) for target, sample in samples.items()}
         share = max(share for sample in samples.values() for share in sample.shares.values())
-        given = replace(self.kernel_input(visitor_days, session_days), share=share)
-        # The purchases of a sampled session's own days are there only to keep its buyer in the sample.
-        bought_on = days_around(visitor_days, -1, self._run.spec.horizon_days)
-        if bought_on := bought_on | (days_around(session_days, 0, SESSION_DAYS_AFTER) if share < 1 else set()):
-            purchases = self.purchases(bought_on).select("owner", "bought_at", "bought_on")
-            given = replace(given, purchases=self._transaction.checkpoint(purchases) if share < 1 else purchases)
+        given = replace(self.kernel_input(days), share=share)
+        if share < 1:
+            # The purchases of a sampled session's own days are there only to keep its buyer in the sample.
+            bought_on = self._horizons(days) | days_around(days.get(Target.SESSION, ()), 0, SESSION_DAYS_AFTER)
+            given = replace(given, purchases=self._transaction.checkpoint(self.purchases(bought_on)))
 
         counts, spec = self._run.manifest().days, self._run.spec
-        read = days_around([*visitor_days, *session_days], spec.lookback_days - 1, 0) & counts.keys()
+        read = days_around(set().union(*days.values()), spec.lookback_days - 1, 0) & counts.keys()
         tasks = 2 + int(share * sum(counts[day].events for day in read)) // _EVENTS_A_TASK // 2 * 2
         return self.through_kernel(given, partial(labelled_examples, samples, logged, None), LABELLED, tasks)
 
     def whole_sessions(self, days: Collection[date], recipe: Recipe) -> DataFrame:
         """Return examples at the whole-session cut. They see no purchase, since their own may precede the cut."""
         given, funnel = (
-            self.kernel_input((), days),
+            self.kernel_input({Target.SESSION: days}),
             Funnel(tuple(map(page_name, recipe.funnel_pages)), recipe.funnel_events),
         )
         says_bought = F.col("is_purchase") | F.coalesce(is_purchase(self._run.spec.mapping), F.lit(False))
-        given = replace(given, activity=given.activity.withColumn("hidden", says_bought))
+        given = replace(given, activity=given.activity.withColumn("hidden", says_bought), orders=None)
         work = partial(labelled_examples, {Target.SESSION: CutSample(dict.fromkeys(days, 1.0))}, days, funnel)
         return self.through_kernel(given, work, LABELLED).drop("target")
 
-    def kernel_input(self, visitor_days: Collection[date], session_days: Collection[date]) -> KernelInput:
-        """Return the rows that the cuts of these days need, apart from the purchases that label them."""
-        spec, before = self._run.spec, self._run.spec.lookback_days - 1
-        cut_days = {*visitor_days, *days_around(session_days, 0, SESSION_DAYS_AFTER)}
+    def kernel_input(self, days: Mapping[Target, Collection[date]], unlabelled: Collection[date] = ()) -> KernelInput:
+        """Return the rows that each target's cuts on its `days` need, with their labels as far as they are known.
+
+        People are also cut at the end of the `unlabelled` days.
+        """
+        spec, run, sessions = self._run.spec, self._run, days.get(Target.SESSION, ())
+        cut_days = days_around(sessions, 0, SESSION_DAYS_AFTER).union(unlabelled, *days.values())
+        returns = days_around(days.get(Target.CHURN, ()), -1, spec.horizon_of(Target.CHURN))
+        activity = self._activity(days_around(cut_days, spec.lookback_days - 1, 0) | returns)
+
+        def stored(table: Table, wanted: Container[date] | None = None) -> list[date]:
+            found = [day for day in run.warehouse.days_with_rows(table) if day <= self._until]
+            return [day for day in found if (day <= max(cut_days) if wanted is None else day in wanted)]
+
+        bought, refunded, horizons = run.own(PURCHASES), run.own(REFUNDS), self._horizons(days)
+        orders = [
+            self._read(table, some).withColumn("is_purchase", F.lit(table is bought))
+            for table in (bought, refunded)
+            if (some := stored(table))
+        ]
         return KernelInput(
             period=(end_of_day(min(cut_days) - timedelta(days=1), spec.zone) + 1, end_of_day(max(cut_days), spec.zone)),
-            activity=self._activity(days_around(cut_days, before, 0)).withColumn("hidden", F.lit(False)),
-            sessions=self._sessions(session_days) if session_days else None,
+            shop=shop_state(run.site, run.warehouse, cut_days),
+            activity=activity.withColumn("hidden", F.lit(False)),
+            sessions=self._sessions(sessions) if sessions else None,
+            purchases=self.purchases(horizons) if stored(bought, horizons) else None,
+            refunds=self.refunds(horizons) if stored(refunded, horizons) else None,
+            orders=union(orders, fill_missing=True) if stored(bought) else None,
+            logins=self._read(LOGINS, returns) if stored(LOGINS, returns) else None,
             people=self.people if self._has_logins else None,
             customers=self._customers() if spec.attributes else None,
         )
 
     def through_kernel(self, given: KernelInput, work: Work, output: pa.Schema, tasks: int | None = None) -> DataFrame:
-        return through_kernel(given, work, output, self._run.spec, logs_begin(self._run.manifest(), self._until), tasks)
+        return through_kernel(given, work, output, self._run.spec, tasks)
+
+    def _horizons(self, days: Mapping[Target, Collection[date]]) -> set[date]:
+        """Return the days whose purchases label these cuts."""
+        spec = self._run.spec
+        return set().union(*(days_around(days[one], -1, spec.horizon_of(one)) for one in days if one.has_revenue))
 
     def _read(self, table: Table, days: Iterable[date]) -> DataFrame:
         return self._run.read(table, [day for day in days if day <= self._until])
@@ -135,8 +154,3 @@ class FeatureStore:
         spec = self._run.spec
         found = sessions_of(self._activity(days_needed(days)), spec.mapping, spec.gap, spec.zone)
         return found.where(F.col("day").isin(*days))
-
-
-def logs_begin(manifest: Manifest, until: date) -> date:
-    """Return the first day of the warehouse that holds more than a few mistimed rows."""
-    return min(without_stray_days(manifest.dated(until)), default=until)

@@ -6,7 +6,8 @@ from datetime import date, timedelta
 
 from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.labels import labelled_days
-from intentcast.features.store import FeatureStore, logs_begin
+from intentcast.features.popularity import logs_begin
+from intentcast.features.store import FeatureStore
 from intentcast.run import Run
 from intentcast.schemas import Target
 from intentcast.storage.manifest import DayCounts
@@ -62,19 +63,19 @@ def sample_of(run: Run, days: Iterable[date]) -> CutSample:
 
     def share(day: DayCounts) -> float:
         enough = max(settings.sample_above, _EVENTS_A_PURCHASE * (day.purchases + day.orders))
-        return min(1.0, enough / day.events)
+        return min(1.0, enough / max(1, day.events))
 
-    return CutSample({day: share(counts[day]) for day in days}, settings.idle_share)
+    return CutSample({day: share(counts.get(day, DayCounts())) for day in days}, settings.idle_share)
 
 
 def _parameters(run: Run, target: Target, logged: list[date]) -> dict[date, tuple]:
     """Return the days that should have examples, each with what shapes them besides the table's declared inputs."""
-    days = labelled_days(logged, run.spec) if target is Target.VISITOR else logged
+    days = labelled_days(logged, run.spec, target)
     shares, first, known = sample_of(run, days).shares, logs_begin(run.manifest(), logged[-1]), set(logged)
 
     def parameters(day: date) -> tuple:
         history_days = min((day - first).days + 1, run.spec.lookback_days)
-        if target is Target.VISITOR:
+        if target is not Target.SESSION:
             return shares[day], history_days
         # A session may run into the next day, and has a label only if the day on which it times out is logged.
         return shares[day], history_days, day < logged[-1], [day + timedelta(days=n) in known for n in (1, 2)]

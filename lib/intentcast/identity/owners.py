@@ -1,12 +1,11 @@
 """Joins rows to people by owner key. A person owns their devices' events, and orders that have only their user id."""
 
-from datetime import date
-
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.identity.links import with_person, with_users_person
-from intentcast.sources.owner import WITHOUT_DEVICE, user_owner
+from intentcast.schemas import WITHOUT_DEVICE
+from intentcast.sources.owner import user_owner
 from intentcast.spark import end_of
 
 
@@ -41,23 +40,4 @@ def by_owner(orders: DataFrame, people: DataFrame) -> DataFrame:
         F.col("time").alias("bought_at"),
         F.col("day").alias("bought_on"),
         *("purchase_id", "order_id", "value"),
-    )
-
-
-def buyers(purchases: DataFrame, people: DataFrame, day: date, zone: str) -> DataFrame:
-    """Return the people, as linked at the end of `day`, who made these purchases, whether or not they have visited."""
-    at_night = purchases.select("visitor_id", "user_id", end_of(F.lit(day), zone).alias("cut"))
-    device = F.coalesce("person_id", "visitor_id")
-    named = with_users_person(at_night, people, "user_id", "cut").select(
-        device.alias("device"), "cut", F.when(device.isNull(), F.col("user_id")).alias("user_id")
-    )
-    found = with_person(named, people, "cut", device="device").select(
-        F.coalesce("person_id", F.concat(F.lit(WITHOUT_DEVICE), "user_id")).alias("person_id"),
-        F.coalesce("linked_user", "user_id").alias("linked_user"),
-        "devices",
-        "cut",
-    )
-    owners = F.array_distinct(F.array_append(person_owners(), F.col("person_id")))
-    return found.distinct().select(
-        "person_id", "linked_user", "cut", owners.alias("owners"), F.col("devices").alias("listed_devices")
     )

@@ -7,8 +7,8 @@ from pyspark.sql import functions as F
 
 from intentcast.errors import UserError
 from intentcast.identity.links import MOST_DEVICES
+from intentcast.schemas import USER_MARK, WITHOUT_DEVICE
 from intentcast.sources.cleaning import user_id_of
-from intentcast.sources.owner import USER_MARK, WITHOUT_DEVICE
 from intentcast.storage.declaration import Table
 
 

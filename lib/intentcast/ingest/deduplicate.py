@@ -7,8 +7,8 @@ from pyspark.sql import functions as F
 
 from intentcast.config.site import Sessions
 from intentcast.ingest.bots import BOT, is_bot
-from intentcast.schemas import EVENT_FIELDS
-from intentcast.sources.owner import USER_MARK, event_owner
+from intentcast.schemas import EVENT_FIELDS, USER_MARK
+from intentcast.sources.owner import event_owner
 from intentcast.sources.rows import line_order
 
 DUPLICATE = "duplicate"

@@ -20,7 +20,7 @@ from intentcast.models.rule import Rule
 
 class Model(Protocol):
     def predict(self, examples: Examples) -> np.ndarray:
-        """Return the probability of a purchase for each raw example."""
+        """Return the probability of a positive label for each raw example."""
 
     def save(self, folder: Path) -> None: ...
 
@@ -46,8 +46,16 @@ class Bundle:
     @property
     def user_code(self) -> UserCode:
         """The user's modules that the model was trained with. Reading them runs nothing."""
-        encoding = dict(self.files).get(ENCODING_FILE)
+        encoding = self.file(ENCODING_FILE)
         return Encoding.model_validate_json(encoding).user_code if encoding else UserCode()
+
+    def file(self, name: str) -> bytes | None:
+        """Return the content of the named file, if the bundle has it."""
+        return dict(self.files).get(name)
+
+    def with_file(self, name: str, text: str) -> "Bundle":
+        """Return this bundle with one more file."""
+        return Bundle((*self.files, (name, text.encode())))
 
     def write(self, folder: AnyPath) -> None:
         """Write the files to `folder`, which is created if it is missing."""

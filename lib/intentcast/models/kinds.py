@@ -76,32 +76,39 @@ class _Kinds(Mapping[str, Kind]):
 KINDS = _Kinds()
 _RULE_KIND = Kind((), {})
 
-# The session target has several times as many buyers, so larger trees do not overfit. Validation chose these.
-_FOR_SESSIONS = {"leaves": 32, "leaf_examples": 20, "column_share": 0.3, "shrinkage": 0.06, "leaf_penalty": 100.0}
+# Validation chose these. Each target has several times as many positive examples as `visitor`.
+_TREE_PRESETS: dict[Target, dict[str, Any]] = {
+    Target.SESSION: {"leaves": 32, "leaf_examples": 20, "column_share": 0.3, "shrinkage": 0.06, "leaf_penalty": 100.0},
+    Target.CHURN: {"leaves": 16, "column_share": 0.3, "shrinkage": 0.05},
+    Target.CUSTOMER: {"column_share": 0.3},
+}
 
 
 def resolved(settings: Recipe, target: Target, model: str | None = None, **changes: Any) -> Recipe:
     """Return the recipe to fit: the model's preset, overridden by the keys that the user set, and then by `changes`.
 
-    `model` defaults to the one in `settings`. Any code that the recipe names is copied into it and tried out.
+    `model` defaults to the one in `settings`, where `churn` and `customer` have trees unless the user chose another.
+    Any code that the recipe names is copied into it and tried out.
     """
     if settings.parameters and not settings.has_estimator and model is None:
         raise UserError(
             f'[training.parameters] is for an estimator of your own, and the model is "{settings.model}".\n'
             'Set model = "module:name" under [training], or remove the parameters.'
         )
-    model = model or settings.model
+    model = model or (settings.model if target.is_essential or "model" in settings.model_fields_set else TREES)
     if model != RULE and model not in KINDS:
         raise UserError(
             f'Unknown model "{model}". Choose from: {listing([*KINDS, RULE])}.\n'
             'Or name an estimator as "module:name", such as "sklearn.linear_model:LogisticRegression".'
         )
     kind = _RULE_KIND if model == RULE else KINDS[model]
-    preset: dict[str, Any] = dict(kind.preset) | (_FOR_SESSIONS if target is Target.SESSION else {})
+    preset: dict[str, Any] = dict(kind.preset) | _TREE_PRESETS.get(target, {})
     keys: dict[str, Any] = preset | settings.model_dump(exclude_unset=True) | changes | {"model": model}
     keys.setdefault("length_limit", kind.length_limits.get(keys.get("merging", "none")))
 
-    ignored = {"cut", "funnel_pages", "funnel_events"} if target is Target.VISITOR else set()
+    ignored = {"cut", "funnel_pages", "funnel_events"} if target is not Target.SESSION else set()
+    if not target.is_essential:
+        ignored.add("section")
     if "numbers" not in kind.inputs:
         ignored.add("extra_features")
     if ESTIMATOR not in kind.members or (settings.has_estimator and model != settings.model):

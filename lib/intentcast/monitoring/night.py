@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 
 from pydantic import BaseModel
 
 from intentcast.models.bundle import Bundle
 from intentcast.segments.sizes import Size
+from intentcast.storage.warehouse import Warehouse
 
 NIGHTS, ALARMS = "_nights", "_alarms.json"
 _TRAINING_PROFILE = "training_profile.json"
@@ -24,6 +25,8 @@ class ServedModel(BaseModel):
     last_day: date | None = None
     tested_auc: float | None = None
     tested_auc_low: float | None = None
+    level: float = 1.0
+    """The correction of that night's probabilities. The profile is of the uncorrected ones."""
     profile: Profile = {}
     training_profile: Profile = {}
     """It is empty for a version that was registered without one."""
@@ -31,12 +34,12 @@ class ServedModel(BaseModel):
     @staticmethod
     def training_profile_in(bundle: Bundle) -> Profile:
         """Return the training profile among a model's files, or an empty one."""
-        return json.loads(dict(bundle.files).get(_TRAINING_PROFILE, b"{}"))
+        return json.loads(bundle.file(_TRAINING_PROFILE) or "{}")
 
 
 def with_training_profile(bundle: Bundle, profile: Profile) -> Bundle:
     """Return `bundle` with the training profile added to its files, so that it is loaded with the model."""
-    return Bundle((*bundle.files, (_TRAINING_PROFILE, json.dumps(profile).encode())))
+    return bundle.with_file(_TRAINING_PROFILE, json.dumps(profile))
 
 
 class Night(BaseModel):
@@ -59,6 +62,15 @@ class Alarms(BaseModel):
 def night_file(day: date) -> str:
     """Return the path of a night's record, relative to the warehouse."""
     return f"{NIGHTS}/{day}.json"
+
+
+def latest_level(warehouse: Warehouse, outcome: str, version: int, day: date) -> float:
+    """Return the level of the last night, in the week up to `day`, that this visitor version scored, or else 1."""
+    for back in range(7):
+        served = warehouse.record(night_file(day - timedelta(days=back)), Night).served.get(outcome)
+        if served and served.version == version:
+            return served.level
+    return 1.0
 
 
 def suppression_lists(nights: Iterable[Night]) -> list[str]:

@@ -15,7 +15,7 @@ from intentcast.storage.transaction import Transaction
 
 def served_models(scored: ScoredDay) -> dict[str, ServedModel]:
     """Return each outcome's visitor model, with the profile of the people whom it scored."""
-    return {name: _served(scores) for name, scores in scored.outcomes.items()}
+    return {name: _served(scores) for name, scores in scored.outcomes.items() if Target.VISITOR in scores.versions}
 
 
 def stage_night_record(
@@ -39,6 +39,7 @@ def _served(scores: Scores) -> ServedModel:
         last_day=None if version.model == UNFITTED else version.last_day,
         tested_auc=version.auc,
         tested_auc_low=version.auc_low,
-        profile=profile(scores.visitors),
+        profile=profile(scores.uncorrected(Target.VISITOR)),
+        level=scores.levels[Target.VISITOR],
         training_profile=ServedModel.training_profile_in(scores.bundles[Target.VISITOR]),
     )

@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 from intentcast.activation.contacts import address
 from intentcast.errors import UserError
 from intentcast.run import Run
+from intentcast.schemas import WITHOUT_DEVICE
 from intentcast.sources.cleaning import tidy, user_id_of
 from intentcast.sources.customers import read_contacts
 from intentcast.sources.masking import private_id
-from intentcast.sources.owner import WITHOUT_DEVICE
 from intentcast.storage.tables import EVENTS
 
 

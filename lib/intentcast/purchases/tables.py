@@ -17,7 +17,7 @@ from intentcast.errors import listing
 from intentcast.purchases.currency import exchange_rate
 from intentcast.purchases.deduplicate import first_appearances
 from intentcast.purchases.refunds import find_refunds, gives_money_back
-from intentcast.purchases.totals import DayTotals, Totals, count_by_day
+from intentcast.purchases.totals import TOTALS, DayTotals, Totals, count_by_day
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.sources.event_types import is_purchase
@@ -33,7 +33,7 @@ def purchase_totals(run: Run) -> Totals:
 
 
 def _record(run: Run) -> str:
-    return f"{run.named('_purchases')}.json"
+    return f"{run.named(TOTALS)}.json"
 
 
 def refresh_purchases(run: Run, transaction: Transaction, days: Collection[date]) -> None:

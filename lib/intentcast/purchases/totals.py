@@ -6,6 +6,9 @@ from pydantic import BaseModel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+TOTALS = "_purchases"
+"""The name of the record, before any outcome's suffix."""
+
 
 class DayTotals(BaseModel):
     """The counts and the checksum of one day of `purchases` and `refunds`."""

@@ -1,11 +1,12 @@
 """Chooses the version that scores a day. The rule serves until a model beats it."""
 
+import logging
 from dataclasses import replace
 from datetime import date
 
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.recipe import Recipe
-from intentcast.errors import UserError
+from intentcast.errors import UserError, listing
 from intentcast.models.bundle import Bundle
 from intentcast.models.rule import RULE, UNFITTED, Rule
 from intentcast.registry.access import registry_of
@@ -15,6 +16,8 @@ from intentcast.run import Run
 from intentcast.schemas import Target
 
 THE_GATE = "intentcast"
+
+log = logging.getLogger(__name__)
 
 
 def can_score(version: Version, spec: FeatureSpec) -> bool:
@@ -80,7 +83,7 @@ def register_rule(run: Run, target: Target, rule: Rule, last_day: date | None, b
     description = "The rule with its fixed coefficients. Its ranking is usable, but its probabilities are not."
     if last_day:
         tags["last_day"] = str(last_day)
-        description = f"A logistic regression on recency, page views and carts, fitted on the logs up to {last_day}."
+        description = f"A logistic regression on {listing(rule.inputs)}, fitted on the logs up to {last_day}."
     version = registry.register(
         target, bundle or Bundle.of(rule), TrackedRun(f"{target} rule", tags, rule.model_dump()), lambda _: description
     )
@@ -94,11 +97,27 @@ def register_rule(run: Run, target: Target, rule: Rule, last_day: date | None, b
 
 def serving_versions(run: Run, day: date) -> dict[str, dict[Target, Version]]:
     """Return every outcome's versions. They are looked up once, so an alias that moves at night changes nothing."""
-    return {name: {target: serving(one, target, day) for target in Target} for name, one in run.outcomes.items()}
+    return {
+        name: {target: version for target in one.targets if (version := serving(one, target, day))}
+        for name, one in run.outcomes.items()
+    }
 
 
-def serving(run: Run, target: Target, day: date) -> Version:
-    """Return the champion or, if it has seen days after `day`, the latest accepted version that has not."""
+def lacks_a_model(run: Run) -> bool:
+    """Return whether the run's outcome has yet to be trained, so that a night would make do with the unfitted rule."""
+    targets = [target for target in run.targets if target.is_essential]
+    return any(registry_of(run).champion(target) is None for target in targets)
+
+
+def serving(run: Run, target: Target, day: date) -> Version | None:
+    """Return the champion or, if it has seen days after `day`, the latest accepted version that has not.
+
+    Failing that, an essential target gets the unfitted rule, and any other is skipped.
+    """
+    if not target.is_essential and not ((held := own_champion(registry_of(run), target)) and can_score(held, run.spec)):
+        say = run.warn if held else log.info
+        say(f"The {target} target is skipped, since it has no model for these settings. `intentcast train` makes one.")
+        return None
     champion = usable_champion(registry_of(run), run.spec, target)
     if champion and champion.last_day <= day:
         return champion
@@ -110,13 +129,13 @@ def serving(run: Run, target: Target, day: date) -> Version:
     earlier = [
         v for v in registry_of(run).versions(target) if can_score(v, run.spec) and v.last_day <= day and accepted(v)
     ]
-    if champion and earlier:
-        version = max(earlier, key=lambda version: (version.last_day, version.number))
-    else:
+    version = max(earlier, key=lambda one: (one.last_day, one.number)) if champion and earlier else None
+    if version is None and target.is_essential:
         version = register_rule(run, target, Rule(), None)
     if champion:
+        instead = f"version {version.number} ({version.model}) scores it" if version else "that target is skipped"
         run.warn(
-            f"The {target} champion has seen days after {day}, so version {version.number} ({version.model}) "
-            f"scores it. `intentcast train --until {day}` makes a model for that day."
+            f"The {target} champion has seen days after {day}, so {instead}. "
+            f"`intentcast train --until {day}` makes a model for that day."
         )
     return version

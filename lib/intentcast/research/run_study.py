@@ -39,6 +39,8 @@ def study_recipe(run: Run, name: str, target: Target, models: Sequence[str], cut
     """Return the `[training]` settings with the study's cut. Raise if the study cannot be run as asked."""
     if name not in STUDIES:
         raise UserError(f'There is no study "{name}". {suggestion(name, STUDIES)}')
+    if not target.is_essential:
+        raise UserError(f"The studies are of the visitor and session targets, not of {target}.")
     if cut not in (None, "page_views", "whole_session"):
         raise UserError(f'A cut is "page_views" or "whole_session", not "{cut}".')
     if name == "explain" and not find_spec("shap"):

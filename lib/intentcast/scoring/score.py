@@ -7,23 +7,25 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
+from intentcast.models.amount import Amount
 from intentcast.models.bundle import Bundle, for_executors, open_bundle
 from intentcast.schemas import FEATURES
 
 
-def score(examples: DataFrame, models: Mapping[str, Bundle], keep: Sequence[str]) -> DataFrame:
-    """Return the columns of `examples` in `keep`, and a column of probabilities under each model's name."""
+def score(examples: DataFrame, models: Mapping[str, Bundle | Amount], keep: Sequence[str]) -> DataFrame:
+    """Return the columns of `examples` in `keep`, and a column of predictions under each model's name."""
     schema = StructType(list(examples.select(*keep).schema))
     for name in models:
         schema = schema.add(name, "double")
     needed = examples.select(*dict.fromkeys([*keep, *FEATURES.names]))
-    bundles = {name: for_executors(bundle) for name, bundle in models.items()}
-    return needed.mapInArrow(partial(_score_batches, bundles, list(keep)), schema)
+    sent = {name: for_executors(one) if isinstance(one, Bundle) else one for name, one in models.items()}
+    return needed.mapInArrow(partial(_score_batches, sent, list(keep)), schema)
 
 
 def _score_batches(
-    bundles: Mapping[str, Bundle], keep: list[str], batches: Iterator[pa.RecordBatch]
+    models: Mapping[str, Bundle | Amount], keep: list[str], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        scores = [pa.array(open_bundle(bundle).predict(batch), pa.float64()) for bundle in bundles.values()]
-        yield pa.record_batch([*batch.select(keep).columns, *scores], [*keep, *bundles])
+        opened = (open_bundle(one) if isinstance(one, Bundle) else one for one in models.values())
+        scores = [pa.array(model.predict(batch), pa.float64()) for model in opened]
+        yield pa.record_batch([*batch.select(keep).columns, *scores], [*keep, *models])

@@ -10,26 +10,32 @@ from pyspark.sql import functions as F
 
 from intentcast.models.bundle import Bundle, for_executors, open_bundle
 from intentcast.schemas import TEXTS, Target
+from intentcast.scoring.day import Scores
 from intentcast.scoring.facts import ReasonContext
 from intentcast.scoring.packed import unpacked
 from intentcast.scoring.reasons import reasons
 from intentcast.spark import spark_schema
 
-_EXPLAINED = pa.schema({"example": pa.string(), "reasons": TEXTS, "kinds": TEXTS})
+_EXPLAINED = pa.schema({"target": pa.string(), "example": pa.string(), "reasons": TEXTS, "kinds": TEXTS})
 _EXAMPLES_AT_ONCE = 2000
 
 
-def explain(
-    scored: DataFrame, wanted: DataFrame, bundles: Mapping[Target, Bundle], context: Mapping[Target, ReasonContext]
-) -> DataFrame:
-    """Return each wanted `example` with its `reasons`, the strongest first, and their `kinds`.
+def explain(scores: Scores, wanted: DataFrame, context: Mapping[Target, ReasonContext]) -> DataFrame:
+    """Return each wanted `target` and `example` with its `reasons`, the strongest first, and their `kinds`.
 
-    `scored` has the columns of `SCORED` and the id `example`. `wanted` has `target` and `example`.
+    An `example` is a session's id for the `session` target, and otherwise a person's. One that the target did not
+    score is left out.
     """
-    rows = scored.join(wanted, ["target", "example"], "semi")
-    rows = rows.groupBy("batch").agg(F.collect_list(F.struct("row", "example")).alias("wanted"))
-    packed = scored.where(F.col("packed").isNotNull()).select("batch", "target", "packed")
-    models = {target: for_executors(bundle) for target, bundle in bundles.items()}
+    scored = [F.when(F.col(f"{target}_score").isNotNull(), target.value) for target in Target]
+    rows = (
+        scores.rows.withColumn("example", F.coalesce("session_id", "person_id"))
+        .select("batch", "row", "example", F.explode(F.array_compact(F.array(*scored))).alias("target"))
+        .join(wanted, ["target", "example"], "semi")
+        .groupBy("batch", "target")
+        .agg(F.collect_list(F.struct("row", "example")).alias("wanted"))
+    )
+    packed = scores.rows.where(F.col("packed").isNotNull()).select("batch", "packed")
+    models = {target: for_executors(bundle) for target, bundle in scores.bundles.items()}
     # The packed values are large, and must never be the side that is broadcast.
     return (
         packed.hint("merge")
@@ -52,4 +58,6 @@ def _explain(
                 for start in range(0, len(ids), _EXAMPLES_AT_ONCE):
                     some = examples.slice(start, _EXAMPLES_AT_ONCE).combine_chunks()
                     found = reasons(open_bundle(bundle), some, context[target])
-                    yield pa.record_batch([ids.slice(start, _EXAMPLES_AT_ONCE), *found], _EXPLAINED)
+                    yield pa.record_batch(
+                        [pa.repeat(target.value, len(some)), ids.slice(start, len(some)), *found], _EXPLAINED
+                    )

@@ -18,7 +18,6 @@ from intentcast.segments.sizes import Size, sizes
 from intentcast.sessions.sessionize import days_around
 from intentcast.sources.customers import read_customers
 from intentcast.sources.formats import format_of
-from intentcast.spark import union
 from intentcast.storage.tables import SEGMENTS
 from intentcast.storage.transaction import Transaction
 
@@ -33,7 +32,11 @@ def segment_day(run: Run, transaction: Transaction, scored: ScoredDay) -> Member
 
 def members_of(run: Run, scored: ScoredDay, chosen: Membership) -> DataFrame:
     """Return a row for each person in a segment, with their `arm` and the `model` that ranked them."""
-    names = {name: scores.versions[Target.VISITOR].model for name, scores in scored.outcomes.items()}
+    names = {
+        name: scores.versions[Target.VISITOR].model
+        for name, scores in scored.outcomes.items()
+        if Target.VISITOR in scores.versions
+    }
     models = F.create_map(*(F.lit(text) for pair in names.items() for text in pair))
     return chosen.members().withColumns(
         {"arm": arm(F.col("person_id"), run.site.segments), "model": models[F.col("outcome")]}
@@ -54,9 +57,9 @@ def segment_sizes(run: Run, day: date, chosen: Membership, members: DataFrame) -
 
 def _known(run: Run, transaction: Transaction, scored: ScoredDay) -> SegmentInputs:
     day, store, segments = scored.day, scored.store, run.site.all_segments.values()
-    visitors = people = scored.outcomes[run.outcome_name].visitors
+    people = everyone = scored.outcomes[run.outcome_name].people
     for name, scores in scored.outcomes.items():
-        ranked = with_percentile(scores.visitors, "probability")
+        ranked = with_percentile(scores.people.where(F.col("seen_on").isNotNull()), "probability")
         columns = [F.col(column).alias(f"{column}_{name}") for column in ("probability", "percentile")]
         if name == run.outcome_name:
             traits = F.filter("traits", lambda one: one.rlike("^(device|channel|logged_in)=")).alias("traits")
@@ -67,8 +70,15 @@ def _known(run: Run, transaction: Transaction, scored: ScoredDay) -> SegmentInpu
             people = people.join(ranked.select("person_id", *columns), "person_id", "inner")
 
     recent = days_around([day], max(segment.days_back for segment in segments) - 1, 0)
-    buyers = union([store.of(one).buyers(recent) for one in run.outcomes.values()]).dropDuplicates(["person_id"])
-    people = people.unionByName(buyers.join(visitors, "person_id", "anti"), allowMissingColumns=True)
+    buyers = everyone.where(F.col("seen_on").isNull() & (F.col("days_since_order") < len(recent)))
+    buyers = buyers.select(
+        "person_id",
+        "linked_user",
+        "cut",
+        "listed_devices",
+        F.array_append("owners", F.col("person_id")).alias("owners"),
+    )
+    people = people.unionByName(buyers, allowMissingColumns=True)
     if attributes := sorted({name for segment in segments for name in segment.attributes}):
         customers = read_customers(run.spark, run.site, attributes, transaction.checkpoint)
         people = with_attributes(people, customers, run.spec.zone)

@@ -17,29 +17,8 @@ from intentcast.segments.members import Membership
 from intentcast.segments.sizes import Size, commonest_words
 from intentcast.segments.wording import described
 from intentcast.spark import union
-from intentcast.storage.tables import SEGMENTS, SESSION_SCORES, VISITOR_SCORES
+from intentcast.storage.tables import SEGMENTS
 from intentcast.storage.transaction import Transaction
-
-
-def stage_scores(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Membership) -> None:
-    """Stage every outcome's scores. A person's score is repeated for each of their devices."""
-    for name, one in run.outcomes.items():
-        scores = scored.outcomes[name]
-        sessions = scores.sessions.where(F.col("day") == scored.day)
-        number = F.lit(scores.versions[Target.SESSION].number)
-        transaction.write(one.own(SESSION_SCORES), [scored.day], sessions.withColumn("model_version", number))
-
-        version = scores.versions[Target.VISITOR]
-        devices = chosen.people.where(F.col("seen_on").isNotNull()).withColumns(
-            {
-                "day": F.lit(scored.day),
-                "visitor_id": F.explode("listed_devices"),
-                "model_version": F.lit(version.number),
-                "model": F.lit(version.model),
-                **{column: F.col(f"{column}_{name}") for column in ("probability", "percentile")},
-            }
-        )
-        transaction.write(one.own(VISITOR_SCORES), [scored.day], devices)
 
 
 def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Membership) -> dict[str, Size]:
@@ -70,10 +49,9 @@ def _with_reasons(run: Run, scored: ScoredDay, chosen: Membership) -> DataFrame:
         if explained := [n for n, one in segments.items() if (one.outcome, one.use) == (name, "target")]:
             target = F.when(F.col("session_id").isNull(), Target.VISITOR).otherwise(Target.SESSION).alias("target")
             wanted = members.where(F.col("segment").isin(explained)).select("example", target)
-            examples = scores.rows.withColumn("example", F.coalesce("session_id", "person_id"))
             tomorrow = scored.day + timedelta(days=1)
             context = {one: ReasonContext(run.outcomes[name].spec, one, name, tomorrow) for one in Target}
-            reasons = explain(examples, wanted, scores.bundles, context)
+            reasons = explain(scores, wanted, context).drop("target")
             found.append(reasons.withColumn("segment", F.explode(F.lit(explained))))
 
     if found:

@@ -3,11 +3,7 @@
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-USER_MARK = " "
-"""The prefix of a user's owner key. Ids are trimmed, so no device id begins with it."""
-
-WITHOUT_DEVICE = "user:"
-"""Followed by the user id, this is the `person_id` of a buyer who has never been seen on a device."""
+from intentcast.schemas import USER_MARK
 
 
 def user_owner(user_id: Column) -> Column:

@@ -1,8 +1,9 @@
-"""`features`: from events to the training examples of both targets."""
+"""`features`: from events to the training examples of each target."""
 
 from collections.abc import Iterable
 
 from intentcast.features.attribute_store import ingest_attributes
+from intentcast.features.popularity import refresh_popularity
 from intentcast.features.tables import refresh_examples
 from intentcast.ingest.usable_days import usable_days
 from intentcast.results import FeaturesResult
@@ -12,16 +13,17 @@ from intentcast.steps.sessionize import catch_up
 from intentcast.storage.tables import EXAMPLES
 
 
-def features(run: Run, targets: Iterable[Target] = Target) -> FeaturesResult:
+def features(run: Run) -> FeaturesResult:
     """Build the days of the run's outcome's examples that are missing or stale."""
     catch_up(run)
-    return build_examples(run, targets)
+    return build_examples(run, run.targets)
 
 
 def build_examples(run: Run, targets: Iterable[Target]) -> FeaturesResult:
     """Do the work of `features` for a caller that has already called `catch_up`."""
     logged = usable_days(run)
     ingest_attributes(run, run.manifest().dated(logged[-1]))
+    refresh_popularity(run)
     with run.transaction() as transaction:
         built = {
             run.own(EXAMPLES[target]): days

@@ -10,7 +10,6 @@ from intentcast.models.kinds import resolved
 from intentcast.registry.access import registry_of
 from intentcast.results import RunResult
 from intentcast.run import Run
-from intentcast.schemas import Target
 from intentcast.steps.nightly import publish
 from intentcast.steps.sessionize import sessionize
 from intentcast.steps.train import train_outcomes
@@ -22,9 +21,9 @@ def first_run(run: Run, until: date | None = None, accept: bool = False, force: 
     """Ingest the logs up to `until`, train every model, and publish the last complete day."""
     # Mistakes in the settings should show before the long stages, and before anything is written.
     check_has_registry(run.site)
-    resolved(run.site.training, Target.VISITOR)
+    resolved(run.site.training, run.targets[0])
     if not is_local(run.site.tracking):
-        registry_of(run).champion(Target.VISITOR)
+        registry_of(run).champion(run.targets[0])
     sessionize(run, until=until)
     day = day_to_publish(run, until, accept)
     check_is_kept(run, day)

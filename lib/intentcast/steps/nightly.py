@@ -6,21 +6,21 @@ from intentcast.activation.exports import check_not_exported, stage_exports
 from intentcast.concurrency import concurrently
 from intentcast.config.tracking import check_has_registry
 from intentcast.errors import UserError, listing
+from intentcast.features.popularity import refresh_popularity
 from intentcast.features.store import FeatureStore
 from intentcast.ingest.inputs import days_of_a_night, present_files
 from intentcast.ingest.publishable import check_feed, check_is_kept
 from intentcast.ingest.usable_days import usable_days
 from intentcast.monitoring.night_record import served_models, stage_night_record
 from intentcast.privacy.retention import drop_old_days
-from intentcast.registry.access import registry_of
-from intentcast.registry.champions import serving_versions
+from intentcast.registry.champions import lacks_a_model, serving_versions
 from intentcast.reporting.night_report import stage_report
 from intentcast.results import ExportResult, NightResult
 from intentcast.run import Run
-from intentcast.schemas import Target
 from intentcast.scoring.day import score_day
+from intentcast.scoring.tables import stage_scores
 from intentcast.segments.day import segment_day
-from intentcast.segments.tables import stage_scores, stage_segments
+from intentcast.segments.tables import stage_segments
 from intentcast.steps.sessionize import update_days
 from intentcast.storage.manifest import FileEntry
 from intentcast.storage.permissions import EXPORTS
@@ -46,7 +46,7 @@ def nightly(
         earlier_warnings = len(run.record.warnings)
         ingest_night(run, night, accept)
         for one in run.outcomes.values():
-            if any(registry_of(one).champion(target) is None for target in Target):
+            if lacks_a_model(one):
                 usable_days(one, night)
         result = publish(run, night, earlier_warnings)
     return result
@@ -79,6 +79,7 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> NightResult:
     The run's warnings from the index `earlier_warnings` on are this night's, and go into its report.
     """
     versions = serving_versions(run, day)
+    refresh_popularity(run)
     with run.stage(f"Scoring {day}") as report, run.transaction() as transaction:
         scored = score_day(run, transaction, day, versions)
         report("Segments")
@@ -87,7 +88,7 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> NightResult:
         sizes, served, _ = concurrently(
             lambda: stage_segments(run, transaction, scored, chosen),
             lambda: served_models(scored),
-            lambda: stage_scores(run, transaction, scored, chosen),
+            lambda: stage_scores(run, transaction, scored),
         )
         stage_night_record(run, transaction, day, sizes, served)
 

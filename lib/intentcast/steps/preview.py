@@ -3,12 +3,11 @@
 from datetime import date
 
 from intentcast.errors import UserError
+from intentcast.features.popularity import refresh_popularity
 from intentcast.ingest.usable_days import usable_days
-from intentcast.registry.access import registry_of
-from intentcast.registry.champions import serving_versions
+from intentcast.registry.champions import lacks_a_model, serving_versions
 from intentcast.results import PreviewResult
 from intentcast.run import Run
-from intentcast.schemas import Target
 from intentcast.scoring.day import score_day
 from intentcast.segments.day import members_of, segment_day, segment_sizes
 from intentcast.segments.sizes import overlaps
@@ -21,10 +20,11 @@ def preview(run: Run, day: date | None = None) -> PreviewResult:
     if day not in run.manifest().days:
         raise UserError(f"The warehouse has no logs of {day}.\nGive a --day from {logged[0]} to {logged[-1]}.")
     for one in run.outcomes.values():
-        if any(registry_of(one).champion(target) is None for target in Target):
+        if lacks_a_model(one):
             raise UserError(f"There is no model{one.suffix} yet.\nMake one with `intentcast train`.")
 
     versions = serving_versions(run, day)
+    refresh_popularity(run)
     with run.stage(f"Scoring {day}"), run.transaction() as transaction:
         scored = score_day(run, transaction, day, versions)
         chosen = segment_day(run, transaction, scored)

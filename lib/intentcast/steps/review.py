@@ -24,7 +24,7 @@ def review(
 ) -> list[ModelReview]:
     """Return, for each target that has a model, a version with its test results. Its model card is saved too."""
     registry, reviews = open_registry(site, outcome, only_reading=True), []
-    for target in [target for target in targets if registry.versions(target)] or targets:
+    for target in [target for target in targets if registry.versions(target)] or list(targets)[:1]:
         champion, version = registry.champion(target), find_version(registry, target, number)
         found = ModelReview(
             registry.name(target), target, version, champion, registry.versions(target), registry.history(target)

@@ -3,10 +3,12 @@
 Incremental builds, `forget`, retention and the catalog are all driven by these declarations.
 """
 
+from functools import partial
+
 import pyarrow as pa
 
 from intentcast.config.site import Site
-from intentcast.schemas import EVENT_FIELDS, FEATURES, TEXTS, TIME, Target, texts
+from intentcast.schemas import CHURN_DAYS, CUSTOMER_HORIZON_DAYS, EVENT_FIELDS, FEATURES, TEXTS, TIME, Target, texts
 from intentcast.storage.declaration import Dataset, Input, Origin, Table
 
 SESSION_DAYS_BEFORE, SESSION_DAYS_AFTER = 2, 1
@@ -78,6 +80,15 @@ def _orders(name: str, further_columns: dict[str, pa.DataType]) -> Table:
 PURCHASES = _orders("purchases", {"logged_at": TIME} | texts("page", "given_session"))
 REFUNDS = _orders("refunds", {})
 
+POPULARITY = Table(
+    name="_popularity",
+    columns=pa.schema({"name": pa.string(), "orders": pa.int64()}),
+    origin=Origin.FEATURES,
+    inputs=lambda site: [Input(ORDER_EVENTS), Input(PURCHASES)],
+    settings=_EVENT_NAMES,
+)
+"""The number of each day's orders that had each of its commonest products and categories."""
+
 SESSIONS = Table(
     name="sessions",
     columns=pa.schema(
@@ -99,30 +110,21 @@ EXAMPLE_COLUMNS = pa.schema(
         *texts("person_id", "session_id").items(),
         *{"cut": TIME, "page_view": pa.int32(), "active": pa.bool_()}.items(),
         *{"label": pa.bool_(), "label_known_on": pa.date32(), "weight": pa.float64()}.items(),
+        *{"days_to_label": pa.int32(), "revenue": pa.float64()}.items(),
         *FEATURES,
     ]
 )
 
 
-def _visitor_example_inputs(site: Site) -> list[Input]:
-    before, horizon = site.features.lookback_days - 1, site.features.horizon_days
-    return [
-        Input(EVENTS, before, 0),
-        Input(PURCHASES, before, horizon),
-        Input(LOGINS, None, horizon),
-        Input(ATTRIBUTES, None, 0),
-    ]
-
-
-def _session_example_inputs(site: Site) -> list[Input]:
-    before, after = max(site.features.lookback_days - 1, SESSION_DAYS_BEFORE), SESSION_DAYS_AFTER
-    return [
-        Input(EVENTS, before, after),
-        Input(PURCHASES, before, after),
-        Input(SESSIONS),
-        Input(LOGINS, None, after),
-        Input(ATTRIBUTES, None, after),
-    ]
+def _example_inputs(target: Target, site: Site) -> list[Input]:
+    before = site.features.lookback_days - 1
+    after = {Target.SESSION: SESSION_DAYS_AFTER, Target.CHURN: CHURN_DAYS, Target.CUSTOMER: CUSTOMER_HORIZON_DAYS}
+    horizon = after.get(target, site.features.horizon_days)
+    common = [Input(table, None, horizon) for table in (PURCHASES, REFUNDS, LOGINS)] + [Input(POPULARITY, None, 0)]
+    if target is Target.SESSION:
+        events = Input(EVENTS, max(before, SESSION_DAYS_BEFORE), horizon)
+        return [*common, events, Input(SESSIONS), Input(ATTRIBUTES, None, horizon)]
+    return [*common, Input(EVENTS, before, horizon if target is Target.CHURN else 0), Input(ATTRIBUTES, None, 0)]
 
 
 EXAMPLES = {
@@ -130,12 +132,12 @@ EXAMPLES = {
         name=f"{target}_examples",
         columns=EXAMPLE_COLUMNS,
         origin=Origin.FEATURES,
-        inputs=inputs,
-        settings=(*_SESSION_RULES, "features", "customers.attributes"),
+        inputs=partial(_example_inputs, target),
+        settings=(*_SESSION_RULES, "features", "revenue", "customers.attributes"),
         code="intentcast.features",
         per_outcome=True,
     )
-    for target, inputs in ((Target.VISITOR, _visitor_example_inputs), (Target.SESSION, _session_example_inputs))
+    for target in Target
 }
 
 # Published each night
@@ -154,10 +156,20 @@ VISITOR_SCORES = Table(
     columns=pa.schema(
         texts("visitor_id", "person_id")
         | {"probability": pa.float64(), "percentile": pa.float64()}
-        | {"model_version": pa.int32(), "model": pa.string()}
+        | {"model_version": pa.int32(), "model": pa.string(), "level": pa.float64(), "expected_revenue": pa.float64()}
+        | {"churn_probability": pa.float64(), "churn_model_version": pa.int32(), "churn_level": pa.float64()}
     ),
     origin=Origin.NIGHT,
     per_outcome=True,
+)
+CUSTOMER_SCORES = Table(
+    name="customer_scores",
+    columns=pa.schema(
+        texts("person_id", "user_id")
+        | dict.fromkeys(("probability", "expected_revenue", "past_revenue"), pa.float64())
+        | {"orders": pa.int32(), "days_since_order": pa.int32(), "model_version": pa.int32(), "model": pa.string()}
+    ),
+    origin=Origin.NIGHT,
 )
 SEGMENTS = Table(
     name="segments",

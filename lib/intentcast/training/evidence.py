@@ -8,8 +8,11 @@ from intentcast.errors import listing
 from intentcast.evaluation.gate import CHALLENGER, CHAMPION
 from intentcast.evaluation.leaks import Leak
 from intentcast.evaluation.metrics import Slice
+from intentcast.evaluation.revenue import RevenueMetrics
 from intentcast.evaluation.slices import EVERYONE
 from intentcast.evaluation.time_split import Buyers, TimeSplit
+from intentcast.models.forecast import Forecast
+from intentcast.models.rule import RULE
 from intentcast.training.fitted import Fitted
 from intentcast.training.second_fit import SecondFit
 from intentcast.training.tune import Trial
@@ -27,6 +30,10 @@ class Evidence:
     second_fit: SecondFit
     trials: list[Trial]
     slices: dict[str, Slice]
+    forecast: Forecast
+    """The one that is registered with `final`."""
+    revenue: dict[str, RevenueMetrics]
+    """The challenger's and the rule's, or none if the target or the logs have no revenue."""
     importances: dict[str, float]
     leaks: list[Leak]
     reasons: list[str]
@@ -51,15 +58,28 @@ class Evidence:
             return f"{'It cannot be promoted' if self.leaks else 'The gate refused it'}. {' '.join(self.reasons)}"
         everyone = self.slices[EVERYONE]
         found = f"It passed the gate, with an AUC of {everyone.models[CHALLENGER].auc:.3f} and no leak found."
-        return found + (f" {everyone.buyers} buyers are too few to be sure of its lead." if everyone.too_few else "")
+        doubt = f" {everyone.buyers} {self.split.target.positives} are too few to be sure of its lead."
+        return found + (doubt if everyone.too_few else "")
+
+    @property
+    def on_revenue(self) -> str:
+        """How well it forecast revenue in the test period, or an empty string if that was not tested."""
+        if not self.revenue:
+            return ""
+        own, rule = self.revenue[CHALLENGER], self.revenue[RULE]
+        return (
+            f"Its expected revenue has a normalised Gini of {own.gini:.3f}, against the rule's {rule.gini.value:.3f}, "
+            f"and adds up to {own.predicted_over_actual:.2f} times the actual revenue."
+        )
 
     @property
     def provenance(self) -> str:
         split = self.split
         return (
             f"The figures are of a fit on the logs up to {split.last_training_day}, tested on {split.test[0]} to "
-            f"{split.test[-1]}. {self.comparison} {self.second_fit} It has seen the logs up to {self.last_day}."
-        )
+            f"{split.test[-1]}. {self.comparison} {self.second_fit} It has seen the logs up to {self.last_day}. "
+            f"{self.on_revenue}"
+        ).strip()
 
     @property
     def comparison(self) -> str:

@@ -6,14 +6,17 @@ from functools import cached_property
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from intentcast.config.recipe import Recipe
 from intentcast.evaluation.evaluate import evaluate
 from intentcast.evaluation.leaks import Leak, find_leaks
 from intentcast.evaluation.metrics import Slice
+from intentcast.evaluation.revenue import RevenueMetrics, evaluate_revenue
 from intentcast.evaluation.slices import slicing_columns
 from intentcast.evaluation.time_split import TimeSplit
 from intentcast.locations import AnyPath
+from intentcast.models.amount import Amount
 from intentcast.models.bundle import Bundle, Model
 from intentcast.models.kinds import KINDS
 from intentcast.models.user_code.feature_checks import checked_columns
@@ -101,14 +104,33 @@ class Experiment:
 
         `slices` takes the scored test examples, which have the `slicing_columns`, and returns each slice's condition.
         """
+        return self.scored(models).metrics(slices)
+
+    def scored(self, models: Mapping[str, Model], amounts: Mapping[str, Amount] | None = None) -> "ScoredTest":
+        """Score the test period with each model, and with each model of the amount."""
         # An estimator's name has dots, which Spark reads as nesting. A model given under two names is scored once.
         distinct = {id(model): model for model in models.values()}
         column_of = {key: f"model_{number}" for number, key in enumerate(distinct)}
         bundles = {column_of[key]: Bundle.of(model) for key, model in distinct.items()}
-        scored = self.transaction.checkpoint(
-            score(self.test.withColumns(slicing_columns()), bundles, ["person_id", "label", *slicing_columns()])
-        )
+        kept = ["person_id", "label", "revenue", *slicing_columns()]
+        rows = score(self.test.withColumns(slicing_columns()), {**bundles, **(amounts or {})}, kept)
+        return ScoredTest(self.transaction.checkpoint(rows), {name: column_of[id(one)] for name, one in models.items()})
+
+
+@dataclass(frozen=True)
+class ScoredTest:
+    rows: DataFrame
+    columns: Mapping[str, str]
+    """The column of each model's probabilities. A model of the amount has a column under its own name."""
+
+    def metrics(self, slices: Callable[[DataFrame], Mapping[str, Column]]) -> dict[str, Slice]:
+        """Return the metrics of all models on each slice."""
         return {
-            name: replace(part, models={model: part.models[column_of[id(models[model])]] for model in models})
-            for name, part in evaluate(scored, list(bundles), slices(scored)).items()
+            name: replace(part, models={model: part.models[column] for model, column in self.columns.items()})
+            for name, part in evaluate(self.rows, sorted(set(self.columns.values())), slices(self.rows)).items()
         }
+
+    def revenue(self, forecasts: Mapping[str, tuple[str, str]]) -> dict[str, RevenueMetrics]:
+        """Return the metrics of each forecast, which is the product of a named model and a named amount."""
+        products = {name: F.col(self.columns[model]) * F.col(amount) for name, (model, amount) in forecasts.items()}
+        return evaluate_revenue(self.rows.withColumns(products), list(forecasts)) if forecasts else {}

@@ -5,17 +5,19 @@ from pyspark.sql import functions as F
 from sklearn.linear_model import LogisticRegression
 
 from intentcast.models.rule import INPUTS, Rule, rule_inputs
+from intentcast.schemas import Target
 
 
-def fit_rule(examples: DataFrame) -> Rule:
+def fit_rule(examples: DataFrame, target: Target) -> Rule:
     """Return the rule fitted to weighted `examples`. Spark bins the inputs first, so the driver's memory is bounded."""
 
     def rounded(name: str) -> Column:
         return F.expm1(F.round(F.log1p(name), 1)).alias(name)
 
-    groups = examples.groupBy(*map(rounded, INPUTS), "label").agg(F.sum("weight").alias("weight")).toArrow()
-    groups = groups.sort_by([(name, "ascending") for name in (*INPUTS, "label")])
+    names = INPUTS[target]
+    groups = examples.groupBy(*map(rounded, names), "label").agg(F.sum("weight").alias("weight")).toArrow()
+    groups = groups.sort_by([(name, "ascending") for name in (*names, "label")])
     fitted = LogisticRegression(C=10, max_iter=1000, tol=1e-8).fit(
-        rule_inputs(groups), groups["label"].to_numpy(), groups["weight"].to_numpy()
+        rule_inputs(groups, names), groups["label"].to_numpy(), groups["weight"].to_numpy()
     )
-    return Rule(intercept=fitted.intercept_[0], weights=tuple(fitted.coef_[0]))
+    return Rule(inputs=names, intercept=fitted.intercept_[0], weights=tuple(fitted.coef_[0]))

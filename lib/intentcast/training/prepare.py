@@ -31,13 +31,18 @@ def _validation_draw() -> Column:
     return hash_share("validation", "person_id") / VALIDATION_SHARE
 
 
+def is_held_out() -> Column:
+    """Return whether an example's person is in the validation holdout."""
+    return _validation_draw() < 1
+
+
 class Pool:
     """Labelled examples, with their class counts and samples, which are computed once for all recipes."""
 
     def __init__(self, examples: DataFrame) -> None:
         self.examples = examples
         totals = (
-            examples.groupBy("label", (_validation_draw() < 1).alias("held_out"))
+            examples.groupBy("label", is_held_out().alias("held_out"))
             .agg(F.count("*").alias("rows"), F.sum("weight").alias("weight"))
             .collect()
         )
@@ -53,12 +58,12 @@ class Pool:
     @cached_property
     def for_encoding(self) -> pa.Table:
         """A sample of the training people. Buyers are oversampled, so that the few checkout pages are in it."""
-        return sample_on_driver(self.examples.where(_validation_draw() >= 1), buying=5000, others=40_000)
+        return sample_on_driver(self.examples.where(~is_held_out()), buying=5000, others=40_000)
 
     @cached_property
     def validation(self) -> pa.Table:
         """A weighted sample of the holdout, which has the same people in every pool."""
-        return sample_on_driver(self.examples.where(_validation_draw() < 1), buying=5000, others=20_000)
+        return sample_on_driver(self.examples.where(is_held_out()), buying=5000, others=20_000)
 
     @cached_property
     def unweighted_sample(self) -> pa.Table:

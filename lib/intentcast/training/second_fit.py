@@ -25,15 +25,16 @@ _TOLERATED_LOG_LOSS = 1.05
 class SecondFit:
     validation: Slice | None
     """The metrics of both fits on the validation people, or None if a score of the second is not finite."""
+    positives: str = "buyers"
 
     @classmethod
-    def check(cls, tested: Model, second: Model, sample: pa.Table) -> Self:
+    def check(cls, tested: Model, second: Model, sample: pa.Table, positives: str = "buyers") -> Self:
         """Evaluate both models on `sample`, which holds labelled, weighted examples of the validation people."""
         scores = {TESTED: tested.predict(sample), SECOND: second.predict(sample)}
         if not np.isfinite(scores[SECOND]).all():
             return cls(None)
         people = sample["person_id"].combine_chunks().dictionary_encode().indices.to_numpy()
-        return cls(evaluate_arrays(people, column(sample, "label") > 0, scores, column(sample, "weight")))
+        return cls(evaluate_arrays(people, column(sample, "label") > 0, scores, column(sample, "weight")), positives)
 
     @property
     def lead(self) -> Estimate | None:
@@ -52,7 +53,7 @@ class SecondFit:
         ratio, before = second.predicted_over_actual, tested.predicted_over_actual.value
         further_off = _bias(ratio.value) > _bias(before) + log(_TOLERATED_BIAS)
         if further_off and not ratio.low <= 1 <= ratio.high:
-            found.append(f"it predicts {ratio.value:.2f} times the actual buyers, against {before:.2f}")
+            found.append(f"it predicts {ratio.value:.2f} times the actual {self.positives}, against {before:.2f}")
         # The total can be right while the probabilities are overconfident or underconfident.
         elif not found and (loss := estimate(second.log_losses / tested.log_losses)).low > _TOLERATED_LOG_LOSS:
             found.append(f"its log loss is {loss.value:.2f} times as large")
@@ -69,7 +70,7 @@ class SecondFit:
         return (
             "This version is a second fit, on all labelled days, which matches the tested one on the validation "
             f"people: the difference in AUC is {self.lead:+.3f}, and it predicts {second:.2f} times the actual "
-            f"buyers, against {tested:.2f}."
+            f"{self.positives}, against {tested:.2f}."
         )
 
 

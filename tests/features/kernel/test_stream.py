@@ -5,12 +5,12 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 import pytest
+from intentcast.features.kernel.visitor_cuts import visitor_cuts
 
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.kernel import features, rows, stream
 from intentcast.features.kernel.rows import ROW, Kind
 from intentcast.features.kernel.stream import run_kernel
-from intentcast.features.kernel.visitor_cuts import visitor_cuts
 from intentcast.schemas import FEATURES, UNDATED, Target
 from tests.features.kernel.reference import CONTEXT, features_of
 from tests.rows import MEANING

@@ -42,9 +42,13 @@ class Columns:
         """Return a column's values at these positions, with a null for `NONE`."""
         return self._stored.arrow(name).take(pa.array(pick(self._rows, positions), mask=positions == NONE))
 
+    def number_at(self, name: str, positions: np.ndarray) -> np.ndarray:
+        """Return a column's values at these positions as floats, with NaN for `NONE`."""
+        return np.append(self.numpy(name), np.nan)[positions]
+
     def micros_at(self, positions: np.ndarray) -> np.ndarray:
         """Return the times at these positions as floats, with NaN for `NONE`. They are exact until the year 2255."""
-        return np.where(positions == NONE, np.nan, pick(self.numpy("micros"), positions))
+        return self.number_at("micros", positions)
 
 
 def pick(values: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The kernel's work for training: labelled, sampled examples of one target or of both."""
+"""The kernel's work for training: labelled, sampled examples of any of the targets."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -7,9 +7,10 @@ from datetime import date
 import pyarrow as pa
 
 from intentcast.features.kernel.histories import Histories
+from intentcast.features.kernel.person_cuts import person_cuts
+from intentcast.features.kernel.person_labels import with_labels
 from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.kernel.session_cuts import Sessions
-from intentcast.features.kernel.visitor_cuts import labelled_visitor_cuts
 from intentcast.schemas import Target
 
 
@@ -27,10 +28,14 @@ def labelled_examples(
     """Yield examples with their `target`, for the days of each target's sample. With a `funnel`, sessions are whole."""
     for target, sample in samples.items():
         if target is Target.VISITOR:
-            cuts = labelled_visitor_cuts(histories, sample.shares)
+            cuts = sample.of(with_labels(histories, person_cuts(histories, sample.shares), target), histories.keys)
+        elif target is not Target.SESSION:
+            # These labels are not rare, so both classes are sampled alike.
+            cuts = sample.of(person_cuts(histories, sample.shares, target), histories.keys)
+            cuts = with_labels(histories, cuts, target)
         elif funnel:
-            cuts = Sessions(histories).at_end(logged, funnel.pages, funnel.events)
+            cuts = sample.of(Sessions(histories).at_end(logged, funnel.pages, funnel.events), histories.keys)
         else:
-            cuts = Sessions(histories).at_page_views(logged)
-        for examples in histories.examples(sample.of(cuts, histories.keys), target):
+            cuts = sample.of(Sessions(histories).at_page_views(logged), histories.keys)
+        for examples in histories.examples(cuts, target):
             yield examples.append_column("target", pa.repeat(target.value, len(examples)))

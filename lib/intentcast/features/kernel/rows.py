@@ -13,7 +13,7 @@ MOST_EVENTS_A_DAY = 2000
 """The limit for one device. It bounds the work and the memory when bots are let through."""
 
 CONTEXT = ("device", "os", "browser", "country", "channel")
-_LONGEST_NAME = 200
+LONGEST_NAME = 200
 
 
 class Kind(IntEnum):
@@ -32,7 +32,14 @@ class Kind(IntEnum):
     ATTRIBUTES = 3
     """The customer attributes in `texts` are valid from this time on."""
     OUTCOME = 4
-    """A purchase that counts for labels, which may have been made on a device that was linked later."""
+    """A purchase that counts for labels, which may have been made on a device that was linked later.
+
+    Its `name` is its id and `amount` its value. It is a refund, with a negative amount, unless `is_purchase`.
+    """
+    ORDER = 5
+    """A purchase or a refund that features may count, however old, with `amount`, `is_purchase` and its buyer's ids."""
+    LOGIN = 6
+    """The person logged in, which shows a visit even on a device that was not known to be theirs."""
 
 
 EVENT_COLUMNS = pa.schema(
@@ -43,8 +50,11 @@ EVENT_COLUMNS = pa.schema(
     | {"offline": pa.bool_()}
     | texts(*CONTEXT)
     | {"is_purchase": pa.bool_(), "hidden": pa.bool_()}
+    | texts("product", "currency")
+    | {"price": pa.float64(), "amount": pa.float64()}
 )
-"""`micros` and `day` count from 1970. A `hidden` event helps to place cuts, but no feature sees it.
+"""`micros` and `day` count from 1970. A `hidden` event helps to place cuts, but no feature sees it. `price` is
+one product's, and `amount` is what all of the event's products are worth. Both are in `currency`.
 
 Events are sorted by these columns in turn, so those that share a timestamp get the same order every time.
 """
@@ -60,14 +70,15 @@ ROW = pa.schema(
 
 
 def with_flags(rows: pa.RecordBatch, mapping: EventMapping) -> pa.RecordBatch:
-    """Return rows of `ROW` with `is_view`, `is_cart` and `is_ping` added, and with long names cut short."""
+    """Return rows of `ROW` with a flag such as `is_view` for each kind of event, and with long names cut short."""
     rows = rows.select(ROW.names).cast(ROW)
-    for flag, names in {"is_view": mapping.views, "is_cart": mapping.carts, "is_ping": mapping.pings}.items():
+    flags = {"is_view": mapping.views, "is_cart": mapping.carts, "is_ping": mapping.pings}
+    for flag, names in (flags | {"is_removal": mapping.cart_removals, "is_cart_view": mapping.cart_views}).items():
         is_named = pc.is_in(rows["event"], pa.array(names, pa.string()))
         rows = rows.append_column(flag, pc.and_not(is_named, rows["offline"]) if flag == "is_view" else is_named)
-    for name in ("event", "page", "category", *CONTEXT):
-        if (pc.max(pc.binary_length(rows[name])).as_py() or 0) > _LONGEST_NAME:
-            short = pc.utf8_slice_codeunits(rows[name], 0, _LONGEST_NAME)
+    for name in ("event", "page", "category", "product", *CONTEXT):
+        if (pc.max(pc.binary_length(rows[name])).as_py() or 0) > LONGEST_NAME:
+            short = pc.utf8_slice_codeunits(rows[name], 0, LONGEST_NAME)
             rows = rows.set_column(ROW.get_field_index(name), name, short)
     return rows
 

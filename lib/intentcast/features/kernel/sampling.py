@@ -1,4 +1,4 @@
-"""Which cuts are stored for training: every one that led to a purchase, and a weighted sample of the others."""
+"""Which cuts are stored for training: a weighted sample, which has every cut that is known to be positive."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,5 +31,6 @@ class CutSample:
         of_days = np.where(at.numpy("active"), 1.0, self.idle_share)
         # The same people are drawn on every day. Steps of the golden ratio spread each one's idle days evenly.
         idle_draw = (key // DRAWS % DRAWS / DRAWS + day * _GOLDEN_RATIO) % 1
-        is_drawn, label = (key % DRAWS / DRAWS < of_people) & (idle_draw < of_days), is_true(cuts["label"])
+        is_drawn = (key % DRAWS / DRAWS < of_people) & (idle_draw < of_days)
+        label = is_true(cuts["label"]) if "label" in cuts.column_names else np.full(len(cuts), False)
         return cuts.append_column("weight", [np.where(label, 1.0, 1 / (of_people * of_days))]).filter(label | is_drawn)

@@ -8,6 +8,8 @@ import pyarrow as pa
 NONE = -1
 """The position that stands for no event."""
 
+_LARGEST_TERM = 1e12
+
 
 def prefix_sums(values: np.ndarray) -> np.ndarray:
     """Return the sum of the values before each position, and then the total."""
@@ -26,12 +28,28 @@ class Spans:
         return self.end - self.start
 
     @property
+    def first_positions(self) -> np.ndarray:
+        return np.where(self.sizes > 0, self.start, NONE)
+
+    @property
     def last_positions(self) -> np.ndarray:
         return np.where(self.sizes > 0, self.end - 1, NONE)
 
     def last(self, most: int) -> "Spans":
         """Shorten each span to its last `most` positions."""
         return Spans(np.maximum(self.start, self.end - most), self.end)
+
+    def after(self, positions: np.ndarray) -> "Spans":
+        """Shorten each span to what follows its entry in `positions`."""
+        return Spans((positions + 1).clip(self.start, self.end), self.end)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Return the sum of `values` in each span, to four decimals. NaN counts as 0.
+
+        The sums are of integers, so that they do not depend on which other people share the chunk.
+        """
+        before = prefix_sums(np.rint(np.nan_to_num(values).clip(-_LARGEST_TERM, _LARGEST_TERM) * 1e4).astype(np.int64))
+        return (before[self.end] - before[self.start]) / 1e4
 
     def listed(self) -> "PositionLists":
         """List every position of every span. This takes memory in proportion to the sum of their sizes."""
@@ -63,6 +81,12 @@ class PositionLists:
     def last(self, most: int) -> "PositionLists":
         """Shorten each list to its last `most` positions."""
         return self.where(np.cumsum(self.sizes)[self.cut] - np.arange(len(self.cut)) <= most)
+
+    def or_none(self) -> "PositionLists":
+        """Give each empty list the one position `NONE`."""
+        empty = np.flatnonzero(self.sizes == 0)
+        places = np.searchsorted(self.cut, empty)
+        return PositionLists(np.insert(self.cut, places, empty), np.insert(self.position, places, NONE), self.cuts)
 
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the first and the last position of each list, or `NONE` for an empty list."""

@@ -1,7 +1,6 @@
 """Runs the kernel over a stream of Arrow batches, in chunks that end between histories."""
 
 from collections.abc import Callable, Iterable, Iterator
-from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.kernel.histories import Histories
 from intentcast.features.kernel.rows import Kind, order_within_limit, with_flags
+from intentcast.features.kernel.shop import ShopState
 
 ROWS_A_CHUNK = 100_000
 
@@ -17,14 +17,14 @@ Work = Callable[[Histories], Iterable[pa.Table]]
 
 
 def run_kernel(
-    work: Work, output: pa.Schema, spec: FeatureSpec, logs_begin: date, batches: Iterable[pa.RecordBatch]
+    work: Work, output: pa.Schema, spec: FeatureSpec, shop: ShopState, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Yield what `work` gives for each chunk, with the columns of `output`. Any that it does not give are null.
 
     The batches have the columns of `ROW`, and all rows of a bucket must be adjacent.
     """
     for chunk in _chunks(with_flags(batch, spec.mapping) for batch in batches):
-        for table in work(Histories(chunk, spec, logs_begin)):
+        for table in work(Histories(chunk, spec, shop)):
             columns = [
                 table[field.name].cast(field.type)
                 if field.name in table.column_names

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from intentcast.models.inputs.raw import Examples, Words, list_lengths, parent_indices
-from intentcast.schemas import STEP_NAMES
+
+_NAMES = ("step_events", "step_pages", "step_categories")
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,12 @@ class Steps:
     def of(cls, examples: Examples) -> Self:
         """Return the steps of `examples`. Each example must have at least one."""
         lengths = list_lengths(examples, "step_ages")
-        for name in STEP_NAMES:
+        for name in _NAMES:
             if (list_lengths(examples, name) != lengths).any():
                 raise ValueError(f"{name} and step_ages must be equally long in every example.")
         if (lengths == 0).any():
             raise ValueError("Every example needs at least one step.")
-        events, pages, categories = (Words.of(examples, name) for name in STEP_NAMES)
+        events, pages, categories = (Words.of(examples, name) for name in _NAMES)
         ages = pc.list_flatten(examples["step_ages"]).to_numpy(zero_copy_only=False)
         return cls(parent_indices(examples, "step_ages"), events, pages, categories, ages)
 

@@ -62,11 +62,13 @@ def _check_row_independence(function: str, code: UserCode, examples: pa.Table, w
 def probe_examples() -> pa.Table:
     """Return three made-up examples to try a function on before there are real ones. They have zeros and nulls."""
     never = dict.fromkeys(("seconds_between_visits", "seconds_since_cart", "seconds_since_purchase"))
+    never |= dict.fromkeys(("days_since_order", "days_since_first_order", "days_between_orders", "overdue"))
     once = dict.fromkeys(("events", "pages", "active_days", "devices", "history_days"), 1.0)
     first_visit = dict.fromkeys(NUMBERS, 0.0) | never | once | {name: 1.0 for name in NUMBERS if "page_views" in name}
     rows = [
         numbers
         | {"step_events": ["(unknown)"] * steps, "step_pages": ["/(unknown)"] * steps, "step_categories": [""] * steps}
+        | {"step_products": [""] * steps, "basket_products": []}
         | {"step_ages": [30.0 * back for back in reversed(range(steps))], "clock": 1.74e9 + 40_000 * steps}
         | {"traits": ["device=mobile"] * (steps > 1), "attributes": []}
         for steps, numbers in ((1, first_visit), (2, dict.fromkeys(NUMBERS, 2.0)), (5, dict.fromkeys(NUMBERS, 5.0)))

@@ -49,7 +49,7 @@ def compare(context: StudyContext) -> Result:
         )
         tuned = f" {TUNED} is the best of {len(trials)} settings on validation. The others have their defaults."
     models: dict[str, Model] = {name: one.model for name, one in fits.items()} | {
-        RULE: fit_rule(experiment.training.examples)
+        RULE: fit_rule(experiment.training.examples, experiment.split.target)
     }
 
     def slices(scored: DataFrame) -> dict[str, Column]:

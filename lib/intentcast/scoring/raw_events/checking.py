@@ -1,6 +1,6 @@
 """Checks the caller's events and instant, and gives them the types of the `events` table."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pandas as pd
 import pyarrow as pa
@@ -62,6 +62,11 @@ def checked_instant(at: datetime | date | str, zone: str) -> pd.Timestamp:
     if pd.isna(instant := _instants(pd.Series([at]), zone, "`at`")[0]):
         raise UserError("`at` is empty.\nGive the instant or the day at which to score.")
     return instant
+
+
+def last_whole_day(at: pd.Timestamp, zone: str) -> date:
+    """Return the latest day that has ended by `at`, which may be its last microsecond."""
+    return (at + pd.Timedelta(microseconds=1)).tz_convert(zone).date() - timedelta(days=1)
 
 
 def _instants(times: pd.Series, zone: str, what: str) -> pd.Series:

@@ -10,23 +10,38 @@ from intentcast.storage.tables import ATTRIBUTES, DATED_ATTRIBUTES, LOGINS
 from intentcast.storage.warehouse import Warehouse
 
 
-def links_at(warehouse: Warehouse, events: pd.DataFrame, at: pd.Timestamp) -> pd.Series:
-    """Return the user of each linked device, for the people of these events. The events' own logins count too."""
+def logins_until(warehouse: Warehouse, events: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
+    """Return the logins up to `at` that decide who the people of these events are. The events' own count too."""
     columns = ["visitor_id", "user_id", "time"]
     given, users = events[columns].dropna(), events["user_id"]
     users = pd.concat([users, warehouse.lookup(LOGINS, visitor_id=events["visitor_id"])["user_id"]])
     devices = pd.concat([events["visitor_id"], warehouse.lookup(LOGINS, user_id=users)["visitor_id"]])
     logins = pd.concat([given, warehouse.lookup(LOGINS, visitor_id=devices)[columns]])
-    return linked_users(logins[logins["time"] <= at])
+    return logins[logins["time"] <= at]
 
 
 def linked_users(logins: pd.DataFrame) -> pd.Series:
     """Return what `links.people` gives for the instant after these logins, as a user for each linked `visitor_id`."""
+    links = _links(logins)
+    return links[links["until"].isna()].set_index("visitor_id")["user_id"]
+
+
+def were_people(logins: pd.DataFrame, orders: pd.DataFrame) -> pd.Series:
+    """Return whether each order's `user_id` had a linked device at the order's `time`."""
+    pairs = orders[["user_id", "time"]].reset_index(names="order").merge(_links(logins), on="user_id")
+    inside = (pairs["since"] <= pairs["time"]) & (pairs["time"] < pairs["until"]).fillna(True)
+    return pd.Series(orders.index.isin(pairs["order"][inside]), orders.index)
+
+
+def _links(logins: pd.DataFrame) -> pd.DataFrame:
+    """Return each device's first user. The link ends when another logs in there, or that user has too many devices."""
     pairs = logins.sort_values(["time", "user_id"]).drop_duplicates(["visitor_id", "user_id"])
     firsts = pairs.drop_duplicates("visitor_id")
-    is_shared = firsts["visitor_id"].isin(pairs["visitor_id"][pairs.duplicated("visitor_id")])
-    is_placeholder = firsts.groupby("user_id")["visitor_id"].transform("size") > MOST_DEVICES
-    return firsts[~is_shared & ~is_placeholder].set_index("visitor_id")["user_id"]
+    shared = pairs[pairs.groupby("visitor_id").cumcount() == 1].set_index("visitor_id")["time"].rename("shared")
+    crowded = firsts[firsts.groupby("user_id").cumcount() == MOST_DEVICES].set_index("user_id")["time"].rename("crowded")
+    links = firsts.join(shared, "visitor_id").join(crowded, "user_id")
+    until = links["shared"].mask((links["crowded"] < links["shared"]).fillna(False)).fillna(links["crowded"])
+    return links[["visitor_id", "user_id"]].assign(since=links["time"], until=until)
 
 
 def attributes_at(warehouse: Warehouse, users: pd.Series, spec: FeatureSpec, at: pd.Timestamp) -> pd.Series:

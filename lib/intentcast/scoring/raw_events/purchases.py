@@ -1,8 +1,5 @@
 """The purchases that a person's features count: those in the warehouse, and any in events that it has yet to read."""
 
-from collections.abc import Collection
-from datetime import date
-
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,17 +7,15 @@ import pyarrow.compute as pc
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.sources.event_types import ORDER
 from intentcast.sources.pages import pages_pattern
-from intentcast.storage.declaration import Table
 from intentcast.storage.tables import ORDER_EVENTS
 from intentcast.storage.warehouse import Warehouse
 
 
-def stored_marks(warehouse: Warehouse, table: Table, days: Collection[date], ids: dict[str, pd.Series]) -> pd.DataFrame:
-    """Return the rows that `purchases.activity` makes of the purchases of these devices and users."""
-    rows = warehouse.lookup(table, days, **ids)
-    event = pd.Series(ORDER, rows.index, rows["page"].dtype).where(rows["logged_at"].isna())
-    marks = rows[["visitor_id", "user_id", "given_session", "page"]]
-    return marks.assign(time=rows["logged_at"].fillna(rows["time"]), event=event)
+def marks_of(purchases: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that `purchases.activity` makes of these rows of `purchases`, with their `value`."""
+    event = pd.Series(ORDER, purchases.index, purchases["page"].dtype).where(purchases["logged_at"].isna())
+    marks = purchases[["visitor_id", "user_id", "given_session", "page", "value"]]
+    return marks.assign(time=purchases["logged_at"].fillna(purchases["time"]), event=event)
 
 
 def new_marks(warehouse: Warehouse, events: pd.DataFrame, spec: FeatureSpec, ids: dict[str, pd.Series]) -> pd.DataFrame:
@@ -38,7 +33,7 @@ def new_marks(warehouse: Warehouse, events: pd.DataFrame, spec: FeatureSpec, ids
         bought = bought[~is_stored & ~repeats_id.where(bought["order_id"].notna(), is_reload).astype(bool)]
     # Only an order that the site did not log becomes an event of its own.
     event = bought["event"].where(_is_order(bought))
-    return bought[["visitor_id", "user_id", "given_session", "page", "time"]].assign(event=event)
+    return bought[["visitor_id", "user_id", "given_session", "page", "time", "value", "currency"]].assign(event=event)
 
 
 def _is_order(events: pd.DataFrame) -> pd.Series:

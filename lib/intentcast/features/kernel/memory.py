@@ -1,0 +1,57 @@
+"""The long memory: features of all of a person's orders and refunds up to the cut, however old."""
+
+import numpy as np
+
+from intentcast.features.kernel.clock import FOREVER, MICROS_A_DAY
+from intentcast.features.kernel.columns import Columns
+from intentcast.features.kernel.shop import ShopState
+from intentcast.features.kernel.spans import Subset
+from intentcast.features.kernel.timeline import Timeline
+
+_WINDOWS = {"month": 28, "quarter": 91}
+_MONTH = _WINDOWS["month"]
+
+
+class MemoryIndex:
+    """Indexes the `ORDER` rows once, for any number of cuts."""
+
+    def __init__(self, rows: Timeline, shop: ShopState) -> None:
+        self._rows, self._shop = rows, shop
+        self._orders = orders = Timeline(rows, np.flatnonzero(rows.numpy("is_purchase")))
+        is_new = [np.diff(orders.numpy(name), prepend=-1) != 0 for name in ("history", "day")]
+        self._new_days = Subset(is_new[0] | is_new[1])
+
+    def features(self, cuts: Columns) -> dict[str, np.ndarray]:
+        """Return each feature's column. NaN stands for null. Revenue is net of refunds, and never below 0."""
+        rows, orders, now = self._rows, self._orders, cuts.numpy("micros")
+
+        def revenue(since: np.ndarray | int) -> np.ndarray:
+            return rows.between(cuts, "micros", since, now).sums(rows.numpy("amount")).clip(0)
+
+        placed, spent = orders.between(cuts, "micros", -FOREVER, now), revenue(-FOREVER)
+        days = self._new_days.count(placed)
+        first, last = (
+            (now - orders.micros_at(at)) / MICROS_A_DAY for at in (placed.first_positions, placed.last_positions)
+        )
+        between = (first - last) / np.where(days > 1, days - 1, np.nan)
+        # A month is added to a customer's age, or one who first bought yesterday would seem to buy daily.
+        months = np.nan_to_num(first) / _MONTH + 1
+        months_logged = self._shop.days_logged(cuts.numpy("day")).clip(_MONTH) / _MONTH
+        starts = {name: now - length * MICROS_A_DAY + 1 for name, length in _WINDOWS.items()}
+        return {
+            "orders": placed.sizes,
+            "order_days": days,
+            "past_revenue": spent,
+            "order_value": spent / days.clip(1),
+            "last_order_value": np.nan_to_num(orders.number_at("amount", placed.last_positions)),
+            **{f"orders_{name}": orders.since(placed, cuts, start).sizes for name, start in starts.items()},
+            **{f"revenue_{name}": revenue(start) for name, start in starts.items()},
+            "days_since_order": last,
+            "days_since_first_order": first,
+            "days_between_orders": between,
+            "overdue": last / between.clip(1),
+            "order_rate": days / months,
+            "revenue_rate": spent / months,
+            "order_rate_logged": days / months_logged,
+            "revenue_rate_logged": spent / months_logged,
+        }

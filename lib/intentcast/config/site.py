@@ -31,6 +31,8 @@ class Events(Section):
     screen_view: list[str] | None = None
     ping: list[str] | None = None
     refund: list[str] | None = None
+    cart_removal: list[str] | None = None
+    cart_view: list[str] | None = None
 
 
 class Outcome(Section):

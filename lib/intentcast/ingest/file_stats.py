@@ -13,7 +13,9 @@ from intentcast.schemas import EVENT_FIELDS, UNDATED
 from intentcast.sources.rows import FATAL_PROBLEMS, NOT_UTF8, garbled
 from intentcast.storage.manifest import Manifest, Part
 
-_WORDED = ("page", "item", "category", "country", "channel")
+_WORDED = ("page", "item", "item_name", "category", "country", "channel")
+# The hash skips these where they are null, so a column that is added here leaves stored checksums valid.
+_SPARSE = ("basket", "item_name", "price", "items_value")
 # Any large log has a few requests with arbitrary bytes.
 _GARBLED_SHARE = 0.001
 
@@ -30,8 +32,8 @@ class FileStats:
 def file_stats(rows: DataFrame) -> FileStats:
     """What each file holds. Raises if one of them has a problem that stops the run."""
     # A sum does not depend on the order of the rows, so a file that is only sorted anew has not changed.
-    fields = [name for name in (*EVENT_FIELDS.names, "agent", "reason") if name != "basket"]
-    content = F.xxhash64(*(F.struct(F.col(name).isNull(), name) for name in fields), "basket")
+    fields = [name for name in (*EVENT_FIELDS.names, "agent", "reason") if name not in _SPARSE]
+    content = F.xxhash64(*(F.struct(F.col(name).isNull(), name) for name in fields), *_SPARSE)
     is_refused = F.col("reason").isin(*FATAL_PROBLEMS)
     is_garbled = F.when(F.col("reason").isNull(), garbled(*_WORDED)).otherwise(F.col("reason") == NOT_UTF8)
     parts = rows.groupBy("source", "day").agg(

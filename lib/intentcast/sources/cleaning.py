@@ -42,7 +42,7 @@ _SPREADSHEET_ID = r"^'?(-?\d+)\.0+$|^'"
 _TEXTS = [field.name for field in EVENT_FIELDS if field.type == pa.string()]
 _IDS = ("visitor_id", "user_id", "given_session", "event_id", "order_id", "item")
 _PATHS = ("page", "event")
-_AMOUNTS = ("value", "value_usd", "refunded")
+_AMOUNTS = ("value", "value_usd", "refunded", "price", "items_value")
 _AGENT_PREFIX = 512
 _MOST_CATEGORIES = 200
 

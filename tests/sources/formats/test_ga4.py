@@ -104,6 +104,41 @@ def test_screens_sources_amounts_and_rows_without_a_device(spark, tmp_path):
     assert "screen_view" in FORMAT.mapping.views
 
 
+def test_an_event_has_the_name_and_price_of_its_products_in_one_currency(spark, tmp_path):
+    def listing(name, *items, currency=None, **amounts):
+        keys = ("item_name", "price", "quantity", "price_in_usd")
+        listed = [{"item_id": "1"} | dict(zip(keys, item, strict=False)) for item in items]
+        empty = dict.fromkeys(keys) | {"item_id": None}
+        amounts = {"purchase_revenue": None, "purchase_revenue_in_usd": None} | amounts
+        return with_params(name, currency=currency) | {"items": [empty | one for one in listed], "ecommerce": amounts}
+
+    hat, bag = ("Hat", 10.0), ("Bag", 0.1)
+    cases = [
+        (listing("view_item", hat, currency="eur"), ("Hat", 10, 10, "EUR", None)),
+        (listing("view_item", hat), ("Hat", 10, 10, None, None)),
+        (listing("view_item", hat, bag), (None, None, None, None, None)),
+        (listing("add_to_cart", hat, (*bag, 3)), ("Bag", 0.1, 0.3, None, None)),
+        (listing("begin_checkout", (*hat, 2), ("Gift", None, 1), (*bag, 1)), ("Hat", 10, 20.1, None, None)),
+        (listing("add_to_cart", (*hat, 2, 11.0)), ("Hat", 11, 22, "USD", None)),
+        (listing("add_to_cart", (*hat, 2, 11.0), currency="EUR"), ("Hat", 10, 20, "EUR", None)),
+        (listing("add_to_cart", (*hat, 2, 0.0)), ("Hat", 10, 20, None, None)),
+        (listing("view_promotion", ("(not set)",), currency="EUR"), (None, None, None, None, None)),
+        (listing("page_view"), (None, None, None, None, None)),
+        (listing("purchase", hat, (*bag, 2), currency="EUR", purchase_revenue=15.0), ("Hat", 10, 10.2, "EUR", 15)),
+        (listing("purchase", (*hat, 1, 11.0), purchase_revenue=10.0), ("Hat", 10, 10, None, 10)),
+        (listing("purchase", (*hat, 1, 11.0), purchase_revenue_in_usd=11.0), ("Hat", 11, 11, "USD", 11)),
+        (listing("purchase", hat, currency="EUR", purchase_revenue_in_usd=11.0), ("Hat", None, None, "USD", 11)),
+        (listing("view_item", ("For ann@example.com", float("inf"))), ("For (email)", None, None, None, None)),
+    ]
+    records = [record for record, _ in cases]
+    write_parquet(tmp_path / "1.parquet", *records)
+    write(tmp_path / "2.json", *json.loads(json.dumps(records), parse_int=str, parse_constant=str))
+
+    rows = only(read(spark, "ga4", tmp_path), "item_name", "price", "items_value", "currency", "value")
+
+    assert rows == 2 * [expected for _, expected in cases]
+
+
 def test_a_parquet_row_names_its_file_however_the_folders_are_called(spark, tmp_path):
     logs, names = tmp_path / "é 100% [a+b]", ["a+b %2F.parquet", "day=1/ü #1.parquet"]
     (logs / "day=1").mkdir(parents=True)
@@ -135,12 +170,14 @@ def test_days_may_differ_in_their_columns_and_in_the_types_of_empty_ones(spark, 
 
 def test_columns_that_are_not_needed_are_not_read(spark, tmp_path):
     bought = {"ecommerce": {"purchase_revenue_in_usd": 5.0, "tax_value": 1.0}, "user_ltv": {"revenue": 5.0}}
-    write_parquet(tmp_path / "1.parquet", VIEW | bought)
+    items = {"items": [{"item_name": "Hat", "price": 5.0, "quantity": 1, "item_brand": "Acme"}]}
+    write_parquet(tmp_path / "1.parquet", VIEW | bought | items)
 
     scan = raw_rows(spark, "ga4", tmp_path)._jdf.queryExecution().sparkPlan().collectLeaves().head()
 
     columns = scan.requiredSchema().catalogString()
-    assert [name in columns for name in ("purchase_revenue_in_usd", "tax_value", "user_ltv")] == [True, False, False]
+    names = ("purchase_revenue_in_usd", "quantity", "tax_value", "user_ltv", "item_brand")
+    assert [name for name in names if name in columns] == ["purchase_revenue_in_usd", "quantity"]
 
 
 def test_a_bad_line_is_one_rejected_row_and_the_rest_go_through(spark, tmp_path):

@@ -15,6 +15,7 @@ from intentcast.sources.channels import channel_of
 from intentcast.sources.cleaning import exact_id_of, finite, tidy, user_id_of
 from intentcast.sources.files import LogFile
 from intentcast.sources.format import Format
+from intentcast.sources.products import listed_products
 from intentcast.sources.reading.lines import numbered_lines, read_lines
 from intentcast.sources.reading.parquet import parquet_schema, read_parquet
 from intentcast.sources.rows import NO_CONSENT, UNREADABLE, as_rows
@@ -27,7 +28,10 @@ _JSON = """
     user_pseudo_id string, user_id string, event_timestamp string, event_name string,
     batch_page_id string, batch_ordering_id string, batch_event_index string,
     event_params array<struct<key: string, value: struct<string_value: string>>>,
-    items array<struct<item_id: string, item_category: string>>,
+    items array<struct<
+        item_id: string, item_name: string, item_category: string,
+        price: string, price_in_usd: string, quantity: string
+    >>,
     device struct<category: string, operating_system: string, web_info: struct<browser: string>>,
     geo struct<country: string>, privacy_info struct<ads_storage: string, analytics_storage: string>,
     collected_traffic_source struct<manual_medium: string, manual_source: string, gclid: string, dclid: string>,
@@ -43,6 +47,8 @@ _MAPPING = EventMapping(
     outcome_events=("purchase",),
     screen_views=("screen_view",),
     refunds=("refund",),
+    cart_removals=("remove_from_cart",),
+    cart_views=("view_cart", "begin_checkout", "add_shipping_info", "add_payment_info"),
 )
 _TABLE_NAME = re.compile(r"events_(intraday_|fresh_)?(\d{8})")
 
@@ -95,9 +101,14 @@ def _has(kind: DataType, path: str) -> bool:
 
 def _rows(records: DataFrame, unreadable: Column | None = None) -> DataFrame:
     # Google adds columns over time, and a column that was null throughout may have any type.
+    def stored(path: str) -> Column:
+        return F.col(f"record.{path}") if _has(records.schema["record"].dataType, path) else F.lit(None)
+
     def field(path: str, kind: str = "string") -> Column:
-        present = _has(records.schema["record"].dataType, path)
-        return (F.col(f"record.{path}") if present else F.lit(None)).cast(kind)
+        return stored(path).cast(kind)
+
+    def of_items(name: str) -> Column:
+        return stored(f"items.{name}").try_cast("array<double>")
 
     def parameter(key: str) -> Column:
         place = F.array_position(field("event_params.key", "array<string>"), key)
@@ -118,6 +129,18 @@ def _rows(records: DataFrame, unreadable: Column | None = None) -> DataFrame:
     local, currency = amount(""), tidy(parameter("currency"))
     only_in_dollars = dollars.isNotNull() & (local.isNull() | currency.isNull())
 
+    # A row has one currency. Its value decides which, and its prices do only where it has no value.
+    local_prices, dollar_prices = of_items("price"), of_items("price_in_usd")
+    has_prices, has_dollar_prices = F.array_max(local_prices).isNotNull(), F.array_max(dollar_prices) > 0
+    in_dollars = only_in_dollars | (local.isNull() & has_dollar_prices & (~has_prices | currency.isNull()))
+    prices = F.when(in_dollars & has_dollar_prices, dollar_prices).when(
+        ~F.coalesce(in_dollars, F.lit(False)) | (currency == "USD"), local_prices
+    )
+    # Except on an order, a tag may list every product of the page, with a quantity only for the one that is meant.
+    is_order = event.isin("purchase", "refund") | field("ecommerce.purchase_revenue").isNotNull()
+    names = field("items.item_name", "array<string>")
+    all_count = is_order | (F.size(field("items.item_id", "array<string>")) == 1)
+
     # A user's order is kept even if they refused analytics cookies. Their browsing is rejected.
     no_device = exact_id_of(field("user_pseudo_id")).isNull()
     refused = F.lower(field("privacy_info.analytics_storage")).eqNullSafe("no")
@@ -128,8 +151,6 @@ def _rows(records: DataFrame, unreadable: Column | None = None) -> DataFrame:
     click_id = tidy(F.coalesce(collected("gclid", "gclid"), collected("dclid", "dclid")))
     batch = [field(name) for name in ("batch_page_id", "batch_ordering_id", "batch_event_index")]
     consent = F.lower(field("privacy_info.ads_storage"))
-    # Only orders get a basket. Other events list every item on the page, which would double the table's size.
-    is_order = event.isin("purchase", "refund") | field("ecommerce.purchase_revenue").isNotNull()
     return as_rows(
         records,
         problem if unreadable is None else F.when(unreadable, UNREADABLE).otherwise(problem),
@@ -140,11 +161,13 @@ def _rows(records: DataFrame, unreadable: Column | None = None) -> DataFrame:
         page=F.coalesce(url, parameter("firebase_screen"), parameter("firebase_screen_class")),
         item=F.get(field("items.item_id", "array<string>"), 0),
         category=F.get(field("items.item_category", "array<string>"), 0),
+        **listed_products(names, prices, of_items("quantity"), all_count),
+        # Only orders get a basket, since those of all the lists of products would double the table's size.
         basket=F.when(is_order, field("items.item_category", "array<string>")),
         user_id=field("user_id"),
         order_id=field("ecommerce.transaction_id"),
         value=F.when(only_in_dollars, dollars).otherwise(local),
-        currency=F.when(only_in_dollars, "USD").when(local.isNotNull(), currency),
+        currency=F.when(in_dollars, "USD").when(local.isNotNull() | has_prices, currency),
         value_usd=dollars,
         consent=F.when(consent.isin("yes", "no"), consent == "yes"),
         device=field("device.category"),

@@ -6,7 +6,7 @@ from intentcast.features.kernel.labelled import Funnel
 from intentcast.features.kernel.session_cuts import Sessions
 from intentcast.features.labels import labelled_days
 from intentcast.features.store import LABELLED
-from intentcast.schemas import UNDATED, Target
+from intentcast.schemas import Target
 from tests.features.cutting import MARCH, SPEC, examples, kernel_input
 from tests.rows import MEANING, at, day, event, events, rows_of
 
@@ -43,7 +43,7 @@ def test_a_receipt_page_is_no_cut_and_is_not_behind_intent(spark):
     def last_page_views(histories):
         yield histories.identified(Sessions(histories).at_last_page_view()[0])
 
-    intents = through_kernel(kernel_input(log, MARCH), last_page_views, LABELLED, SPEC, UNDATED)
+    intents = through_kernel(kernel_input(log, MARCH), last_page_views, LABELLED, SPEC)
 
     expected = [(who, at("10:00")) for who in ("ann", "bob", "late tag", "named", "tag first")]
     assert rows_of(examples(log, Target.SESSION, MARCH), "person_id", "cut") == expected
@@ -57,7 +57,7 @@ def test_a_session_past_the_daily_limit_is_listed_without_a_cut(spark):
         yield histories.identified(Sessions(histories).at_last_page_view()[1])
 
     given = kernel_input(events(spark, [*busy, event("ann", "18:00")]), MARCH)
-    assert rows_of(through_kernel(given, unscored, LABELLED, SPEC, UNDATED), "cut") == [(at("18:00"),)]
+    assert rows_of(through_kernel(given, unscored, LABELLED, SPEC), "cut") == [(at("18:00"),)]
 
 
 def test_a_whole_session_is_cut_at_its_end_or_before_its_funnel(spark):
@@ -137,6 +137,57 @@ def test_a_purchase_labels_every_device_linked_to_its_buyer_by_then_and_a_repeat
         **dict.fromkeys(["ann phone", "bob phone", "eve phone"], True),
         **dict.fromkeys(["cat phone", "fay phone", "gus"], False),
     }
+
+
+def test_churn_is_cut_for_seven_days_and_labelled_by_a_visit_on_any_device_in_the_next_seven(spark):
+    log = events(
+        spark,
+        [
+            *[event("ann", "03-01 10:00"), event("ann", "03-10 10:00")],
+            *[event("bob phone", "10:00", user_id="bob"), event("bob laptop", "03-03 10:00", user_id="bob")],
+            *[event("cat", "10:00", user_id="cat"), event(None, "03-03 10:00", "order", user_id="cat", offline=True)],
+        ],
+    )
+
+    found = rows_of(examples(log, Target.CHURN, MARCH[:9]), "person_id", "day", "days_to_label")
+
+    def waits(who):
+        return [days for _, days in sorted((on, days) for person, on, days in found if person == who)]
+
+    assert waits("ann") == [None, None, 7, 6, 5, 4, 3]
+    assert waits("bob phone") == [2, 1, *[None] * 7]
+    assert waits("cat") == [None] * 7
+
+
+def test_a_customer_is_cut_for_365_days_visiting_or_not_and_labelled_by_the_revenue_of_the_next_28(spark):
+    def bought(who, time, value, **fields):
+        return event(who, time, "purchase" if who else "order", value=value, offline=not who, **fields)
+
+    log = events(
+        spark,
+        [
+            *[
+                bought("ann", "01-05 10:00", 10.0),
+                bought("ann", "03-02 10:00", 20.0),
+                bought("ann", "03-29 10:00", 5.0),
+            ],
+            bought("ann", "03-30 10:00", 1000.0),
+            *[bought("bob", "01-05 10:00", 7.0, user_id="bob"), bought("bob 2", "03-05 10:00", 8.0, user_id="bob")],
+            *[bought(None, "02-01 10:00", 40.0, user_id="cat"), bought(None, "03-09 10:00", None, user_id="cat")],
+            bought("just in", at("03-01 10:00") - timedelta(days=364), 1.0),
+            bought("just out", at("03-01 10:00") - timedelta(days=365), 1.0),
+            *[event("new", "10:00"), bought("new", "03-02 10:00", 1.0)],
+        ],
+    )
+
+    found = examples(log, Target.CUSTOMER, [day("03-01")])
+
+    assert rows_of(found, "person_id", "past_revenue", "label", "revenue") == [
+        ("ann", 10, True, 25),
+        ("bob", 7, True, 8),
+        ("just in", 1, False, 0),
+        ("user:cat", 40, True, None),
+    ]
 
 
 def test_a_day_ends_at_the_sites_midnight(spark):

@@ -90,36 +90,41 @@ def random_events(dice, group, start, count):
         user = dice.choices([None, f"{group} ann", f"{group} bob"], [0 if name == "order" else 30, 4, 1])[0]
         device = None if name == "order" else f"{group} {dice.choice('aab')}"
         details = {field: dice.choice([None, "x", "y", "z"]) for field in ("page", "category", "device", "channel")}
-        rows.append(event(device, time, name, user_id=user, offline=name == "order", **details))
+        details |= {field: dice.choice([None, 5.5, 30]) for field in ("price", "value")}
+        rows.append(event(device, time, name, user_id=user, offline=name == "order", item=dice.choice("pq"), **details))
     return rows
 
 
-def features_by_cut(log, target):
-    found = examples(log, target, MARCH[:6]).toArrow().to_pylist()
-    key = ("person_id", "session_id", "page_view", "cut")
+def group_of(key):
+    return key[0].removeprefix("user:").split()[0]
+
+
+def features_by_cut(log, targets):
+    found = examples(log, targets, MARCH[:6]).toArrow().to_pylist()
+    key = ("person_id", "target", "session_id", "page_view", "cut")
     return {tuple(row[name] for name in key): {name: row[name] for name in FEATURES.names} for row in found}
 
 
-@pytest.mark.parametrize("target", Target)
+@pytest.mark.parametrize("targets", [["session"], ["visitor", "churn", "customer"]], ids="+".join)
 @pytest.mark.parametrize("seed", range(2))
-def test_nothing_after_a_cut_changes_its_features_or_whether_it_exists(spark, target, seed):
+def test_nothing_after_a_cut_changes_its_features_or_whether_it_exists(spark, targets, seed):
     dice = random.Random(seed)
     logs = {str(group): random_events(dice, group, at("08:00"), 60) for group in range(150)}
-    before = features_by_cut(events(spark, [row for rows in logs.values() for row in rows]), target)
+    before = features_by_cut(events(spark, [row for rows in logs.values() for row in rows]), targets)
 
     # Each group of visitors gets a new future, from just after one of its own cuts.
     chosen, changed = {}, []
     for group, rows in logs.items():
-        chosen[group] = dice.choice(sorted(key[-1] for key in before if key[0].split()[0] == group) or [at("00:00")])
+        chosen[group] = dice.choice(sorted(key[-1] for key in before if group_of(key) == group) or [at("00:00")])
         edge = chosen[group] + RECEIPT_DELAY + AT_ONCE
         changed += [row for row in rows if row["time"] <= edge]
         changed += random_events(dice, group, edge + timedelta(microseconds=1), dice.choice([0, 30]))
-    after = features_by_cut(events(spark, changed), target)
+    after = features_by_cut(events(spark, changed), targets)
 
     def up_to_the_change(found):
-        return {key: value for key, value in found.items() if key[-1] <= chosen[key[0].split()[0]]}
+        return {key: value for key, value in found.items() if key[-1] <= chosen[group_of(key)]}
 
-    assert len(up_to_the_change(before)) > 500
+    assert all(sum(key[1] == target for key in up_to_the_change(before)) > 300 for target in targets)
     assert up_to_the_change(after) == up_to_the_change(before)
     assert after != before
 
@@ -159,7 +164,7 @@ def test_an_example_has_the_attributes_of_the_user_that_its_device_was_linked_to
     assert [row.page_views for row in found] == [1, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize("target", Target)
+@pytest.mark.parametrize("target", [["session"], ["visitor", "churn", "customer"]], ids="+".join)
 def test_a_days_examples_are_the_same_whatever_period_they_are_built_with(spark, target):
     dice, one_day = random.Random(4), day("03-03")
     log = events(spark, [row for group in range(60) for row in random_events(dice, group, at("08:00"), 80)])

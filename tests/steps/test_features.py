@@ -3,7 +3,7 @@ import pytest
 from intentcast.config.recipe import Recipe
 from intentcast.ingest.usable_days import usable_days
 from intentcast.schemas import Target
-from intentcast.steps.features import features
+from intentcast.steps.features import build_examples, features
 from intentcast.steps.train import train
 from intentcast.training.setup import set_up_experiment
 from tests.shop import contents
@@ -26,7 +26,7 @@ def test_a_late_purchase_relabels_the_days_before_it_and_no_others(shop):
     shop.deliver("03-04", name="late.csv", ann=["12:00,purchase"])
     assert "were left out: 1 on 2025-03-04" in shop.ingest("03-09").warnings[-1]
     with shop.run() as run:
-        features(run, [Target.VISITOR])
+        features(run)
 
     labels = [row[1:] for row in shop.table("visitor_examples", "person_id", "day", "label") if row[0] == "ann"]
     after = contents(shop.warehouse / "visitor_examples")
@@ -45,7 +45,7 @@ def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_
     def stored_and_tested(target, **settings):
         shop.set(features={"horizon_days": 1} | settings, gate={"visitor_test_days": 2, "session_test_days": 2})
         with shop.run() as run:
-            features(run, [target])
+            build_examples(run, [target])
             with run.transaction() as transaction:
                 tested = set_up_experiment(run, transaction, target, Recipe(), usable_days(run)).test.count()
         columns = ("person_id", "cut", "label", "events", "devices", "weight")

@@ -12,6 +12,7 @@ from intentcast.evaluation.gate import objections
 from intentcast.features.kernel.sampling import CutSample
 from intentcast.models.bundle import Bundle
 from intentcast.models.feed import Feed
+from intentcast.schemas import Target
 from intentcast.scoring.score import score
 from intentcast.training.fit import fit
 from intentcast.training.fit_rule import fit_rule
@@ -26,7 +27,7 @@ RECIPE = Recipe(model="lstm", batch_size=32, epochs=6, learning_rate=0.01, other
 def judged(spark, folder, train, test, recipe=RECIPE):
     train, folder = spark.createDataFrame(train), folder / "prepared"
     prepare(Pool(train), recipe, ["view"], folder)
-    models = {"challenger": Bundle.of(fit(folder).model), "rule": Bundle.of(fit_rule(train))}
+    models = {"challenger": Bundle.of(fit(folder).model), "rule": Bundle.of(fit_rule(train, Target.SESSION))}
     scored = score(spark.createDataFrame(test), models, ["person_id", "label"]).localCheckpoint()
     return evaluate(scored, list(models), {"everyone": F.lit(True)})["everyone"]
 

@@ -41,7 +41,7 @@ def _visitors(scores: Scores) -> DataFrame:
     if Target.VISITOR in scores.versions:
         visitors = with_percentile(visitors, "probability")
     else:
-        visitors = visitors.withColumn("percentile", F.lit(None))
+        visitors = visitors.withColumn("percentile", F.lit(None).cast("double"))
     churn = {f"churn_{name}": one for name, one in _served(scores, Target.CHURN).items()}
     return visitors.withColumns(_served(scores, Target.VISITOR) | churn | {"visitor_id": F.explode("listed_devices")})
 
@@ -54,8 +54,11 @@ def _customers(scores: Scores) -> DataFrame:
 
 def _served(scores: Scores, target: Target) -> dict[str, Column]:
     version = scores.versions.get(target)
-    values = {"model_version": version and version.number, "model": version and version.model}
-    return {name: F.lit(value) for name, value in (values | {"level": scores.levels.get(target)}).items()}
+    return {
+        "model_version": F.lit(version and version.number).cast("int"),
+        "model": F.lit(version and version.model).cast("string"),
+        "level": F.lit(scores.levels.get(target)).cast("double"),
+    }
 
 
 _TABLES: tuple[tuple[Table, tuple[Target, ...], Callable[[Scores], DataFrame]], ...] = (

@@ -55,18 +55,19 @@ def train_outcomes(
 
 def train(
     run: Run,
-    targets: Collection[Target],
+    targets: Collection[Target] = (),
     model: str | None = None,
     until: date | None = None,
     fall_back: bool = False,
     tune: bool = False,
     trials: int | None = None,
 ) -> list[TrainedModel]:
-    """Register a version for each target. One with too little data stops no other.
+    """Register a version for each target, or for all that are enabled. One with too little data stops no other.
 
     It gets the rule if that can be fitted, and is skipped if not. For an essential target it is an error in the end,
     unless `fall_back` is set.
     """
+    targets = targets or run.targets
     recipes = {target: resolved(run.site.training, target, model) for target in targets}
     plans = {target: candidates(recipe, trials) if tune else None for target, recipe in recipes.items()}
     catch_up(run)

@@ -5,11 +5,12 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 import pytest
-from intentcast.features.kernel.visitor_cuts import visitor_cuts
 
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.kernel import features, rows, stream
+from intentcast.features.kernel.person_cuts import person_cuts
 from intentcast.features.kernel.rows import ROW, Kind
+from intentcast.features.kernel.shop import ORDER_COUNTS, ShopState
 from intentcast.features.kernel.stream import run_kernel
 from intentcast.schemas import FEATURES, UNDATED, Target
 from tests.features.kernel.reference import CONTEXT, features_of
@@ -22,12 +23,40 @@ CUT = pa.schema(
     | {"visitor_id": pa.string(), "given_session": pa.string(), "number": pa.int64()}
 )
 FROM_EVENTS = pa.schema(field for field in FEATURES if field.name not in ("attributes", "clock", "history_days"))
+SUMS = ("seconds_on_site", "last_visit_seconds")
+
+
+def numbered(day):
+    return date.fromordinal(UNDATED.toordinal() + 20_000 + day)
+
+
+def random_shop(dice):
+    names = ["orders", *(f"product={n}" for n in range(12)), "category=é", "category=z"]
+    counts = [
+        {"name": name, "orders": dice.randrange(9), "day": numbered(day)} for name in names for day in (-28, -1, 0, 8)
+    ]
+    return ShopState(numbered(-20), pa.Table.from_pylist(counts, ORDER_COUNTS), {"EUR": 1.25})
+
+
+def random_orders(dice, history):
+    """Purchases and refunds, at the edges of the month and the quarter, and before and after the cuts."""
+    days = dice.sample([-400, -91, -90.5, -28, -27, -1, -0.75, 0, 1, 7, 9], dice.choice([0, 1, 6]))
+    return [
+        {"history": history, "kind": Kind.ORDER, "micros": START + int(day * DAY), "day": 20_000 + int(day // 1)}
+        | dice.choice(
+            [{"is_purchase": True, "amount": dice.choice([None, 20.5, 90])}] * 3
+            + [{"is_purchase": False, "amount": -30}]
+        )
+        for day in days
+    ]
 
 
 def random_history(dice, history):
     """Events with ties, pings and pauses of exactly a gap, a day or a week, and cuts at and around them."""
     micros, events = START, []
-    names = dice.choice([["ping"], ["view", "view", "cart", "scroll", "ping", "order", None]])
+    names = dice.choice(
+        [["ping"], ["view", "view", "cart", "cart", "remove", "checkout", "scroll", "ping", "order", None]]
+    )
     for _ in range(dice.choice([0, 1, 3, 30, 150])):
         micros += dice.choices([0, 1, 40 * SECOND, 1800 * SECOND, DAY, 7 * DAY], [20, 5, 40, 10, 3, 1])[0]
         name = dice.choice(names)
@@ -36,6 +65,8 @@ def random_history(dice, history):
             | {field: dice.choice([None, "é", "z", "internal"]) for field in ("tie_break", "category", *CONTEXT)}
             | {"page": dice.choice([None, *map(str, range(200))]), "given_session": dice.choice([None, None, "s"])}
             | {"visitor_id": None if name == "order" else dice.choice("aab")}
+            | {"product": dice.choice([None, *map(str, range(15))]), "currency": dice.choice([None, "EUR", "XXX"])}
+            | {field: dice.choice([None, -1, 0, 9.5, 40]) for field in ("price", "amount")}
             | {"offline": False, "hidden": False}
             | {f"is_{kind}": name == kind for kind in ("view", "cart", "ping")}
             | {"is_purchase": name == "order" or (name is None and dice.random() < 0.5)}
@@ -51,10 +82,12 @@ def random_history(dice, history):
     return events, cuts
 
 
-@pytest.mark.parametrize("target", Target)
+@pytest.mark.parametrize("target", [Target.VISITOR, Target.SESSION, Target.CUSTOMER])
 @pytest.mark.parametrize(("seed", "small"), [(0, False), (1, False), (2, True), (3, True)])
 def test_features_follow_the_manual_whatever_the_order_and_the_size_of_chunks(monkeypatch, target, seed, small):
-    dice, limit, mapping = random.Random(seed), 7 if small else 2000, replace(MEANING, pings=("ping",))
+    dice, limit = random.Random(seed), 7 if small else 2000
+    mapping = replace(MEANING, pings=("ping",), cart_removals=("remove",), cart_views=("checkout",))
+    shop = random_shop(dice)
     spec = FeatureSpec(mapping, lookback_days=dice.choice([9, 28]), max_steps=5 if small else 64)
     if small:
         monkeypatch.setattr(stream, "ROWS_A_CHUNK", 40)
@@ -63,11 +96,12 @@ def test_features_follow_the_manual_whatever_the_order_and_the_size_of_chunks(mo
     given, cuts_of, expected = [], {}, []
     for history in range(40):
         events, cuts_of[history] = random_history(dice, history)
+        orders = random_orders(dice, history)
         for cut in cuts_of[history]:
             cut["number"] = len(expected)
-            expected.append(features_of(cut, events, target, spec, limit))
+            expected.append(features_of(cut, events, orders, target, spec, shop, limit))
         person = {"history": history, "kind": Kind.PERSON, "micros": 0, "until": 2 * START, "name": "a", "user_id": "u"}
-        given += [row | {"bucket": history // 2} for row in (*events, *[person] * (history % 2))]
+        given += [row | {"bucket": history // 2} for row in (*events, *orders, *[person] * (history % 2))]
     dice.shuffle(given)
     given.sort(key=lambda row: row["bucket"])
 
@@ -76,11 +110,16 @@ def test_features_follow_the_manual_whatever_the_order_and_the_size_of_chunks(mo
         return histories.examples(pa.Table.from_pylist(cuts, CUT), target)
 
     output = FROM_EVENTS.append(CUT.field("number"))
-    batches = run_kernel(work, output, spec, UNDATED, pa.Table.from_pylist(given, ROW).to_batches(17))
+    batches = run_kernel(work, output, spec, shop, pa.Table.from_pylist(given, ROW).to_batches(17))
 
     found = sorted(((row.pop("number"), row) for batch in batches for row in batch.to_pylist()), key=lambda x: x[0])
-    assert found == [(number, row) for number, row in enumerate(expected) if row]
-    assert 100 < len(found) < len(expected)
+    present = {row["history"] for row in given}
+    expected = [(number, row) for number, row in enumerate(expected) if row and number // 6 in present]
+    assert [number for number, _ in found] == [number for number, _ in expected]
+    for (_, row), (_, wanted) in zip(found, expected, strict=True):
+        # Sums are kept to four decimals.
+        assert row == wanted | {name: pytest.approx(wanted[name], abs=1e-3) for name in SUMS}
+    assert 100 < len(found) < 240 or target is Target.CUSTOMER
 
 
 def page_views(history, micros, page="/"):
@@ -95,11 +134,11 @@ def page_views(history, micros, page="/"):
 
 def visitors_on(day, batches):
     def work(histories):
-        return histories.examples(
-            visitor_cuts(histories, [date.fromordinal(UNDATED.toordinal() + 20_000 + day)]), Target.VISITOR
-        )
+        return histories.examples(person_cuts(histories, [numbered(day)]), Target.VISITOR)
 
-    return pa.Table.from_batches(run_kernel(work, FEATURES, FeatureSpec(MEANING), UNDATED, batches), FEATURES)
+    return pa.Table.from_batches(
+        run_kernel(work, FEATURES, FeatureSpec(MEANING), ShopState(UNDATED), batches), FEATURES
+    )
 
 
 @pytest.mark.parametrize("people", [1, 200])

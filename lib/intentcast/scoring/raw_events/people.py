@@ -38,7 +38,9 @@ def _links(logins: pd.DataFrame) -> pd.DataFrame:
     pairs = logins.sort_values(["time", "user_id"]).drop_duplicates(["visitor_id", "user_id"])
     firsts = pairs.drop_duplicates("visitor_id")
     shared = pairs[pairs.groupby("visitor_id").cumcount() == 1].set_index("visitor_id")["time"].rename("shared")
-    crowded = firsts[firsts.groupby("user_id").cumcount() == MOST_DEVICES].set_index("user_id")["time"].rename("crowded")
+    crowded = (
+        firsts[firsts.groupby("user_id").cumcount() == MOST_DEVICES].set_index("user_id")["time"].rename("crowded")
+    )
     links = firsts.join(shared, "visitor_id").join(crowded, "user_id")
     until = links["shared"].mask((links["crowded"] < links["shared"]).fillna(False)).fillna(links["crowded"])
     return links[["visitor_id", "user_id"]].assign(since=links["time"], until=until)

@@ -23,6 +23,7 @@ def sent(destination, segment="all", **counts):
         (sent("google", left_out={reach.NOT_LOGGED_IN: 90, reach.NO_CUSTOMER: 9}), "user under [customers.columns]"),
         (sent("meta", needed=100, left_out={reach.NO_CONTACT: 9}), "phone_country under [customers]"),
         (sent("meta", people=40, needed=100), "Meta needs 100 people"),
+        (sent("meta", people=40, needed=100, left_out={reach.BEYOND_CAP: 70}), "Raise max_exported"),
         (sent("csv", people=40, needed=50), "min_size under [segments.all]"),
         (sent("csv", left_out={reach.HELD_BACK: 9}), "control_percent under [segments]"),
     ],

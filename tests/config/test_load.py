@@ -5,6 +5,7 @@ import pytest
 
 from intentcast.config.load import load_site
 from intentcast.config.section import Section
+from intentcast.config.segments import Segment
 from intentcast.config.site import Site
 from intentcast.errors import UserError
 
@@ -76,7 +77,8 @@ def test_the_example_sites_load(path):
 def test_every_setting_is_documented():
     def keys(section):
         yield from section.model_fields
-        for inner in section.__subclasses__():
+        # A `Segment` adds only what is worked out from the keys of its table.
+        for inner in set(section.__subclasses__()) - {Segment}:
             yield from keys(inner)
 
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", (ROOT / "docs/settings.md").read_text()))))

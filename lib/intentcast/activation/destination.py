@@ -28,7 +28,7 @@ class Destination:
     is_ad_platform: bool = True
     fewest: int = 0
     by_score: bool = False
-    """Whether rows are sorted by descending score. Files for ad platforms are not, so they reveal no ranking."""
+    """Whether rows are in the segment's ranking. Files for ad platforms are not, so they reveal no ranking."""
 
 
 def hashed(text: Column) -> Column:

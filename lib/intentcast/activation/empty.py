@@ -44,6 +44,8 @@ def _cause(site: Site, one: ExportedFile) -> str | None:
     destination = DESTINATIONS[one.destination]
     if one.people and one.needed > destination.fewest:
         return f"Fewer than {one.needed:,} people can be sent, which is min_size under [segments.{one.segment}]."
+    if one.needed and reach.BEYOND_CAP in one.left_out:
+        return f"{destination.title} needs {one.needed:,} people. Raise max_exported under [segments.{one.segment}]."
     if one.people and one.needed:
         return (
             f"{destination.title} needs {one.needed:,} people, and fewer can be sent. "

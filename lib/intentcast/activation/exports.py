@@ -15,6 +15,7 @@ from intentcast.activation.files import ExportedFile, Exports
 from intentcast.activation.ledger import count_people, on_platforms, removals, row_for
 from intentcast.activation.logged_consent import logged_answers
 from intentcast.activation.owed import RemovalQueue
+from intentcast.activation.ranking import cap_rank, within_caps
 from intentcast.activation.reach import NO_CUSTOMER, with_consent, without_shared
 from intentcast.errors import UserError, listing, suggestion
 from intentcast.features.attribute_store import warn_if_no_id_matches
@@ -57,8 +58,9 @@ def stage_exports(
     with run.stage(f"Exporting {day}"):
         reached = _members_with_consent(run, transaction, store, day, to, wanted)
         by_destination = F.inline(F.array(*(row_for(site, name) for name in to)))
-        rows = reached.select("day", "segment", "visitor_id", "person_id", "user_id", by_destination)
-        rows = transaction.checkpoint(rows.where(files.of(sent)))
+        ids = ("visitor_id", "person_id", "user_id")
+        rows = reached.select("day", "segment", *ids, cap_rank(site).alias("rank"), by_destination)
+        rows = transaction.checkpoint(within_caps(site, rows.where(files.of(sent))))
         count_people(site, rows, sent)
         listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
         listed = listed.drop("left_out").withColumn("removed", F.lit(False))

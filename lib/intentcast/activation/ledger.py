@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from intentcast.activation import files
 from intentcast.activation.destinations import DESTINATIONS
 from intentcast.activation.files import ExportedFile, csv_line
+from intentcast.activation.ranking import file_order
 from intentcast.activation.reach import left_out
 from intentcast.config.site import Site
 
@@ -27,7 +28,7 @@ def row_for(site: Site, name: str) -> Column:
         (line if destination.by_contact else F.coalesce("visitor_id", "person_id")).alias("key"),
         line.alias("line"),
         removal.alias("removal"),
-        F.when(F.lit(destination.by_score), F.col("probability")).alias("score"),
+        F.when(F.lit(destination.by_score), file_order(site)).alias("score"),
         why.alias("left_out"),
     )
 

@@ -18,6 +18,7 @@ REFUSED = "refused consent"
 NOT_ASKED = "no consent recorded"
 SHARED_MAILBOX = "share a mailbox with someone in control or who refused"
 NO_CONTACT = "no usable e-mail address or phone number"
+BEYOND_CAP = "beyond max_exported"
 
 
 def without_shared(contacts: DataFrame, users: DataFrame, segments: Segments, export: Export) -> DataFrame:

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from intentcast.config.section import Section
-from intentcast.config.segments import Segment, Segments
+from intentcast.config.segments import Segments, SegmentTable
 from intentcast.config.site import Site
 from intentcast.errors import UserError, suggestion
 
@@ -67,13 +67,18 @@ def _descend(fault: ErrorDetails) -> tuple[type[Section], list[str], list[int | 
     rest = list(fault["loc"])
     while rest:
         field = section.model_fields.get(str(rest[0]))
-        kind = field.annotation if field else Segment if section is Segments and not _is_stray_key(fault) else None
+        kind = field.annotation if field else SegmentTable if section is Segments and not _is_stray_key(fault) else None
         inner = next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, Section)), None)
         # In a table of tables, such as [outcomes], the next part of the location is the user's own name.
-        depth = 2 if get_origin(kind) is dict else 1
+        # In a list of tables it is a position.
+        depth = 2 if get_origin(kind) in (dict, tuple) else 1
         if inner is None or len(rest) < depth:
             break
-        section, tables, rest = inner, [*tables, *map(str, rest[:depth])], rest[depth:]
+        section, tables, rest = (
+            inner,
+            [*tables, *(part for part in rest[:depth] if isinstance(part, str))],
+            rest[depth:],
+        )
     return section, tables, rest
 
 

@@ -1,25 +1,17 @@
-"""The `[segments]` table. A segment is data: each `[segments.NAME]` is a `Segment`, and so are the four defaults."""
+"""The `[segments]` table. A segment is data: each `[segments.NAME]` gives a `Segment`, and so do the defaults."""
 
 import re
-from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
+from intentcast.config.conditions import Conditions, Count, Names
+from intentcast.config.measures import MEASURES, PROBABILITIES, Ranking
 from intentcast.config.section import Section
-from intentcast.config.sources import refuse_contact_columns
-from intentcast.errors import suggestion
+from intentcast.schemas import Target
 
-Percentile = Annotated[float | None, Field(ge=0, le=100)]
-Count = Annotated[int | None, Field(ge=1, le=1_000_000_000)]
-Names = tuple[Annotated[str, Field(min_length=1)], ...]
-
-_DAYS = ("seen_within_days", "not_seen_for_days", "bought_within_days", "not_bought_for_days")
-_CONDITIONS = (
-    *("min_percentile", "max_percentile", "min_intent_percentile", *_DAYS),
-    *("pages", "categories", "events", "attributes"),
-)
+Among = Literal["visitors", "buyers", "everyone"]
 
 
 def check_name(name: str) -> str:
@@ -29,29 +21,6 @@ def check_name(name: str) -> str:
     return name
 
 
-class Values(Section):
-    """A condition on a customer attribute. A bare value or list is short for `one_of`."""
-
-    one_of: tuple[str, ...] = ()
-    min: float | None = None
-    max: float | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_values(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return given
-        return {"one_of": [str(value) for value in (given if isinstance(given, list) else [given])]}
-
-    @model_validator(mode="after")
-    def _can_be_met(self) -> Self:
-        if not self.one_of and self.min is None and self.max is None:
-            raise ValueError("an attribute needs a value, a list of values, or min or max")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("min is above max")
-        return self
-
-
 class Capped(Section):
     """A frequency cap: a person is listed on at most `max_times` of any `per_days` nights."""
 
@@ -59,54 +28,103 @@ class Capped(Section):
     per_days: int = Field(default=7, ge=2, le=365)
 
 
-class Segment(Capped):
-    """One `[segments.NAME]` table: a segment's conditions, exclusions and size limits."""
+class SegmentTable(Conditions, Capped):
+    """One `[segments.NAME]` table, as it is written: a segment's conditions, exclusions, ranking and size limits."""
 
     advice: str = ""
     use: Literal["target", "suppress"] = "target"
     enabled: bool = True
     outcome: str = ""
-
-    min_percentile: Percentile = None
-    max_percentile: Percentile = None
-    min_intent_percentile: Percentile = None
-    intent_days: int = Field(default=3, ge=1)
-    seen_within_days: Count = None
-    not_seen_for_days: Count = None
-    bought_within_days: Count = None
-    not_bought_for_days: Count = None
-    pages: Names = ()
-    categories: Names = ()
-    events: Names = ()
-    attributes: dict[str, Values] = Field(default_factory=dict)
+    among: Among | None = None
 
     exclude: Names = ()
     priority: Count = None
+    rank_by: Ranking | None = None
+    lowest_first: bool | None = None
     max_size: Count = None
     min_size: Count = None
-
-    @field_validator("attributes")
-    @classmethod
-    def _are_not_contact_details(cls, attributes: dict[str, Values]) -> dict[str, Values]:
-        refuse_contact_columns(attributes)
-        return attributes
+    max_exported: Count = None
 
     @property
-    def by_intent(self) -> bool:
-        """Whether the segment has a condition on session scores."""
-        return self.min_intent_percentile is not None
+    def measures(self) -> dict[str, str]:
+        """The name of each measure that the segment ranks or selects by, under the key that uses it."""
+        ranked: dict[str, str] = {"rank_by": self.rank_by} if self.rank_by else {}
+        return ranked | {key: bound.measure for key, bound in self.bounds.items()}
 
     @property
-    def days_back(self) -> int:
-        """The number of days of events that its conditions on recency and intent need."""
-        return max(self.intent_days if self.by_intent else 1, *(getattr(self, key) or 1 for key in _DAYS))
+    def targets(self) -> dict[str, Target]:
+        """The target that each key needs, for the keys that need one."""
+        found = {key: target for key, name in self.measures.items() if (target := MEASURES[name].target)}
+        return found | ({"min_intent_percentile": Target.SESSION} if self.by_intent else {})
+
+    @property
+    def needs_a_visit(self) -> bool:
+        """Whether only someone who has visited in the look-back can be a member."""
+        of_visits = (
+            self.among == "visitors" or self.by_intent or self.seen_within_days or self.countries or self.devices
+        )
+        return bool(of_visits) or any(MEASURES[bound.measure].needs_a_visit for bound in self.bounds.values())
+
+
+class Segment(SegmentTable):
+    """A segment, with what the rest of the settings decide for it."""
+
+    among: Among
+    forecast: Target | None
+    """The target that gives its members' probability and expected revenue, if the site has one that does."""
+
+    @property
+    def ranking(self) -> str:
+        """The measure by which its members are ranked."""
+        return self.rank_by or (PROBABILITIES[self.forecast] if self.forecast else "past_revenue")
+
+    @property
+    def keeps_lowest(self) -> bool:
+        """Whether a cap keeps the lowest of the `ranking`. By default a suppression list keeps its least likely."""
+        return self.use == "suppress" and not self.rank_by if self.lowest_first is None else self.lowest_first
+
+    @property
+    def explained_by(self) -> Target | None:
+        """The target whose model gives the reasons. They say why a score is high, so a maximum does not decide it."""
+        if self.use == "suppress":
+            return None
+        if self.by_intent:
+            return Target.SESSION
+        high = [bound.measure for bound in self.bounds.values() if bound.is_min]
+        high += [] if self.keeps_lowest else [self.ranking]
+        return next(filter(None, (MEASURES[name].target for name in high)), self.forecast)
+
+
+def _completed(table: SegmentTable, targets: Collection[Target], lookback: int) -> Segment:
+    among = table.among or ("everyone" if _reaches_past_visitors(table, lookback) else "visitors")
+    return Segment(**dict(table) | {"among": among, "forecast": _forecast(table, targets, lookback)})
+
+
+def _reaches_past_visitors(table: SegmentTable, lookback: int) -> bool:
+    """Return whether the segment asks about something that a customer can have without a visit in the look-back."""
+    windows = [table.not_bought_for_days or 0, *(entry.within_days or 0 for entry in table.did_not)]
+    selected_by = [bound.measure for bound in table.bounds.values()] if table.stated else table.measures.values()
+    return (
+        bool(table.names_its_people or table.bought_within_days)
+        or any(not MEASURES[name].needs_a_visit for name in selected_by)
+        or any(entry.is_purchase and not entry.within_days for entry in table.did_not)
+        or max(windows) > lookback
+    )
+
+
+def _forecast(table: SegmentTable, targets: Collection[Target], lookback: int) -> Target | None:
+    """Return the target that the segment goes by, or else the one that is likely to score most of its members."""
+    long_ago = any((entry.within_days or lookback + 1) > lookback for entry in table.implied_purchases.values())
+    of_buyers = long_ago or table.among == "buyers" or (not table.stated and _reaches_past_visitors(table, lookback))
+    usual = Target.CUSTOMER if of_buyers and not table.needs_a_visit else Target.VISITOR
+    return next((one for one in (*table.targets.values(), usual, *Target) if one.has_revenue and one in targets), None)
 
 
 class Segments(Capped):
     """The `[segments]` table: the default segments' thresholds, the holdout, and the site's own segments."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Segment] = Field(init=False)
+    __pydantic_extra__: dict[str, SegmentTable] = Field(init=False)
 
     likely_percent: float = Field(default=10, gt=0, lt=100)
     unlikely_percent: float = Field(default=50, gt=0, lt=100)
@@ -122,28 +140,43 @@ class Segments(Capped):
             raise ValueError("likely_percent and unlikely_percent add up to more than 100")
         return self
 
-    def resolved(self, outcomes: Sequence[str]) -> dict[str, Segment]:
-        """Return each outcome's four default segments, then the site's own. A table named as a default amends it."""
-        prefixes = {outcome: f"{outcome}_" if place else "" for place, outcome in enumerate(outcomes)}
+    def resolved(self, targets: Mapping[str, Collection[Target]], lookback: int) -> dict[str, Segment]:
+        """Return each outcome's default segments, then the site's own. A table named as a default amends it.
+
+        `targets` has each outcome's targets, with the main outcome first. A default that needs any other target is
+        left out, unless the site's own table asks for it.
+        """
+        own, main = self.__pydantic_extra__, next(iter(targets))
+        prefixes = {outcome: "" if outcome == main else f"{outcome}_" for outcome in targets}
         tables: dict[str, dict[str, Any]] = {}
+        unusable: set[str] = set()
         for outcome, prefix in prefixes.items():
-            tables |= {name: table | {"outcome": outcome} for name, table in self._defaults(prefix).items()}
+            enabled = set(targets[outcome])
+            by_customer = Target.CUSTOMER in enabled and Target.VISITOR not in enabled
+            defaults = self._defaults(prefix, "customer_percentile" if by_customer else "percentile")
+            unusable |= {name for name, keys in defaults.items() if {*SegmentTable(**keys).targets.values()} - enabled}
+            tables |= {name: table | {"outcome": outcome} for name, table in defaults.items()}
             # Suppressing someone for one outcome would cancel the campaign for another that they are likely to reach.
             others = [other for other in prefixes.values() if other != prefix]
             tables[f"{prefix}unlikely"]["exclude"] += [o + n for o in others for n in ("likely_buyers", "came_close")]
-        for name, own in self.__pydantic_extra__.items():
-            default, keys = tables.get(check_name(name), {"outcome": outcomes[0]}), own.model_dump(exclude_unset=True)
-            if own.exclude:
-                keys["exclude"] = list(dict.fromkeys([*default.get("exclude", ()), *own.exclude]))
-            tables[name] = default | keys
-        return {name: Segment(**table) for name, table in tables.items()}
 
-    def _defaults(self, prefix: str) -> dict[str, dict[str, Any]]:
+        left_out = {name for name in unusable if not (name in own and own[name].enabled)}
+        for table in tables.values():
+            table["exclude"] = [name for name in table.get("exclude", ()) if name not in left_out]
+        for name, one in own.items():
+            default, keys = tables.get(check_name(name), {"outcome": main}), one.model_dump(exclude_unset=True)
+            if one.exclude:
+                keys["exclude"] = list(dict.fromkeys([*default.get("exclude", ()), *one.exclude]))
+            tables[name] = default | keys
+        kept = {name: SegmentTable(**table) for name, table in tables.items() if name not in left_out}
+        return {name: _completed(one, targets.get(one.outcome, ()), lookback) for name, one in kept.items()}
+
+    def _defaults(self, prefix: str, percentile: str) -> dict[str, dict[str, Any]]:
         close, bought = f"{prefix}came_close", f"{prefix}recent_buyers"
         return {
             f"{prefix}likely_buyers": {
                 "advice": "spend here first",
-                "min_percentile": 100 - self.likely_percent,
+                f"min_{percentile}": 100 - self.likely_percent,
                 "exclude": [bought],
             },
             close: {
@@ -156,46 +189,7 @@ class Segments(Capped):
             f"{prefix}unlikely": {
                 "advice": "stop paying for them",
                 "use": "suppress",
-                "max_percentile": self.unlikely_percent,
+                f"max_{percentile}": self.unlikely_percent,
                 "exclude": [bought, close],
             },
         }
-
-
-def check_segments(segments: dict[str, Segment], outcomes: Sequence[str], lookback: int, has_customers: bool) -> None:
-    """Raise for a segment whose conditions nobody can meet, or that refers to something undefined."""
-    for name, one in segments.items():
-        unknown = [other for other in one.exclude if other not in segments]
-        if all(getattr(one, key) in (None, (), {}) for key in _CONDITIONS):
-            fault = "has no condition. For everyone, set min_percentile = 0"
-        elif one.outcome not in outcomes:
-            fault = f'names the outcome "{one.outcome}". {suggestion(one.outcome, outcomes)}'
-        elif unknown:
-            fault = f'excludes "{unknown[0]}", which is not a segment. {suggestion(unknown[0], segments)}'
-        elif one.days_back > lookback:
-            fault = f"looks back {one.days_back} days, which cannot exceed lookback_days under [features] ({lookback})"
-        elif one.attributes and not has_customers:
-            fault = "asks for attributes, which need a [customers] table"
-        elif one.max_percentile is not None and (one.min_percentile or 0) >= one.max_percentile:
-            fault = "has a max_percentile that is not above its min_percentile"
-        elif one.max_size and (one.min_size or 0) > one.max_size:
-            fault = "has a min_size above its max_size"
-        elif (one.not_seen_for_days or 0) >= (one.seen_within_days or lookback):
-            fault = "can hold nobody: not_seen_for_days must be below seen_within_days and lookback_days"
-        elif one.bought_within_days and (one.not_bought_for_days or 0) >= one.bought_within_days:
-            fault = "can hold nobody: not_bought_for_days must be below bought_within_days"
-        else:
-            continue
-        raise ValueError(f"[segments.{name}] {fault}")
-    if not any(one.enabled for one in segments.values()):
-        raise ValueError("every segment is turned off. Enable one")
-    excluded_first(segments)
-
-
-def excluded_first(segments: dict[str, Segment]) -> list[str]:
-    """Return the segments' names with each after those that it excludes. Raise if the exclusions form a cycle."""
-    try:
-        return list(TopologicalSorter({name: one.exclude for name, one in segments.items()}).static_order())
-    except CycleError as error:
-        circle = " and ".join(sorted(set(error.args[1])))
-        raise ValueError(f"the exclusions of {circle} form a cycle. Give them a priority instead") from error

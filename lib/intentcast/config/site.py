@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 from intentcast.config.orders import Orders, Revenue
 from intentcast.config.recipe import Recipe
 from intentcast.config.section import Location, Section
-from intentcast.config.segments import Segment, Segments, check_name, check_segments
+from intentcast.config.segment_checks import Available, check_segments
+from intentcast.config.segments import Segment, Segments, check_name
 from intentcast.config.sources import Customers, Logs
 from intentcast.config.tracking import Tracking
 from intentcast.errors import listing
@@ -169,9 +170,14 @@ class Site(Section):
         return [self.outcome.name, *self.outcomes]
 
     @property
+    def outcome_targets(self) -> dict[str, list[Target]]:
+        """The targets of each outcome by its name, with the main one first."""
+        return {key or self.outcome.name: self.predictions.of_outcome(key) for key in ("", *self.outcomes)}
+
+    @property
     def all_segments(self) -> dict[str, Segment]:
         """All segments by name, including disabled ones, since others may still exclude them."""
-        return self.segments.resolved(self.outcome_names)
+        return self.segments.resolved(self.outcome_targets, self.features.lookback_days)
 
     @property
     def enabled_segments(self) -> dict[str, Segment]:
@@ -192,7 +198,10 @@ class Site(Section):
         for name in self.outcome_names:
             check_name(name)
         features = self.features
-        check_segments(self.all_segments, self.outcome_names, features.lookback_days, self.customers is not None)
+        available = Available(
+            self.outcome_targets, features.lookback_days, self.warehouse.keep_days, bool(self.customers)
+        )
+        check_segments(self.all_segments, available)
         for name in set(self.export.segments) - set(self.enabled_segments):
             raise ValueError(
                 f'[export] names "{name}", which is not an enabled segment. There are: {listing(self.enabled_segments)}'

@@ -71,13 +71,15 @@ class Eraser:
             theirs |= self._among(F.concat(F.lit(before), user, F.lit(after)), self.forgotten.users)
         return theirs
 
+    def has_their_ids(self) -> Column:
+        """Return whether a row's `visitor_id` and `user_id` are those of a forgotten person."""
+        unclaimed = F.col("user_id").isNull() & self._among(F.col("visitor_id"), self.forgotten.shared)
+        return self.is_their_user() | self._among(F.col("visitor_id"), self.forgotten.devices) | unclaimed
+
     def is_theirs(self) -> Column:
         """Return whether a row with the fields of an event belongs to a forgotten person."""
-        forgotten, device, anonymous = self.forgotten, F.col("visitor_id"), F.col("user_id").isNull()
-        unclaimed = anonymous & self._among(device, forgotten.shared)
-        goes_by_order = (anonymous & device.isNull()) | F.coalesce(is_order(), F.lit(False))
-        their_order = goes_by_order & self._among(F.col("order_id"), forgotten.orders)
-        return self.is_their_user() | self._among(device, forgotten.devices) | unclaimed | their_order
+        goes_by_order = F.coalesce("user_id", "visitor_id").isNull() | F.coalesce(is_order(), F.lit(False))
+        return self.has_their_ids() | (goes_by_order & self._among(F.col("order_id"), self.forgotten.orders))
 
     def with_new_devices(self, rows: DataFrame) -> "Eraser":
         """Return an eraser that also matches any device on which a forgotten user logs in within `rows`."""

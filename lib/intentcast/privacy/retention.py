@@ -24,6 +24,7 @@ from intentcast.storage.tables import (
     ENTRIES,
     EXPORTED,
     LOGINS,
+    SEGMENTS,
     VISITOR_SCORES,
 )
 from intentcast.storage.transaction import Transaction
@@ -97,7 +98,8 @@ def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) 
     transaction.write(LOGINS, [UNDATED], firsts.withColumn("day", F.lit(UNDATED)))
 
     entered = run.read(ENTRIES, [old for old in run.warehouse.days(ENTRIES) if old < kept_from])
-    transaction.write(ENTRIES, [UNDATED], entered.join(scored, "person_id", "semi").withColumn("day", F.lit(UNDATED)))
+    present = scored.select("person_id").union(run.read(SEGMENTS, [day]).select("person_id"))
+    transaction.write(ENTRIES, [UNDATED], entered.join(present, "person_id", "semi").withColumn("day", F.lit(UNDATED)))
 
     answers = answers_to_keep(logged_answers(run, people(logins), before=kept_from), scored)
     transaction.write(CONSENT, [UNDATED], answers.withColumn("day", F.lit(UNDATED)))

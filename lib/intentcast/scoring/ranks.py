@@ -13,13 +13,16 @@ def logit_bin(probability: Column, width: float) -> Column:
 
 
 def with_percentile(rows: DataFrame, probability: str) -> DataFrame:
-    """Add `percentile`, from 0 to 100, where 100 is the likeliest. Equal scores share their middle rank."""
-    binned = rows.withColumn("bin", logit_bin(F.col(probability), _BIN_WIDTH))
+    """Add `percentile`, from 0 to 100 for the likeliest. Equal scores share their middle rank, and null has none."""
+    binned = rows.withColumn("bin", F.when(F.col(probability).isNotNull(), logit_bin(F.col(probability), _BIN_WIDTH)))
     # The one partition holds bins, of which there is a fixed number, not rows.
     in_order = Window.partitionBy(F.lit(0)).orderBy("bin")
     up_to = F.sum("count").over(in_order.rowsBetween(Window.unboundedPreceding, Window.currentRow))
     total = F.sum("count").over(in_order.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing))
     ranks = (
-        binned.groupBy("bin").count().select("bin", (100 * (up_to - F.col("count") / 2) / total).alias("percentile"))
+        binned.dropna(subset="bin")
+        .groupBy("bin")
+        .count()
+        .select("bin", (100 * (up_to - F.col("count") / 2) / total).alias("percentile"))
     )
-    return binned.join(F.broadcast(ranks), "bin", "inner").drop("bin")
+    return binned.join(F.broadcast(ranks), "bin", "left").drop("bin")

@@ -15,6 +15,11 @@ class Size(BaseModel):
     control: int = 0
     expected: float | None = None
     """Buyers within the horizon. None where the model's probabilities mean nothing."""
+    expected_revenue: float | None = None
+    horizon_days: int | None = None
+    """The days ahead that both forecasts cover. They differ between the `visitor` and the `customer` target."""
+    unscored: int = 0
+    """The members who have no such score, and so add nothing to the forecasts."""
     new: int = 0
     """Not in it the night before."""
     too_small: int | None = None
@@ -27,13 +32,16 @@ class Size(BaseModel):
 def sizes(members: DataFrame, before: DataFrame) -> dict[str, Size]:
     """Return each segment's size. `members` has one row each. `before` is the night before, from `segments`."""
     stayed = before.select("segment", "person_id", F.lit(True).alias("stayed")).distinct()
+    is_fitted = F.col("model") != UNFITTED
     totals = (
         members.join(stayed, ["segment", "person_id"], "left")
         .groupBy("segment")
         .agg(
             F.count("*").alias("people"),
             F.count_if(F.col("arm") == CONTROL).alias("control"),
-            F.sum(F.when(F.col("model") != UNFITTED, F.col("probability"))).alias("expected"),
+            F.sum(F.when(is_fitted, F.col("probability"))).alias("expected"),
+            F.sum(F.when(is_fitted, F.col("expected_revenue"))).alias("expected_revenue"),
+            F.count_if(F.col("probability").isNull()).alias("unscored"),
             F.count_if(F.col("stayed").isNull()).alias("new"),
         )
     )

@@ -1,4 +1,4 @@
-"""Writes a day's `session_scores`, `visitor_scores` and `segments`."""
+"""Writes a day's `segments`, with each member's reasons."""
 
 from datetime import timedelta
 
@@ -7,7 +7,6 @@ from pyspark.sql import functions as F
 
 from intentcast.concurrency import concurrently
 from intentcast.run import Run
-from intentcast.schemas import Target
 from intentcast.scoring.day import ScoredDay
 from intentcast.scoring.facts import ReasonContext
 from intentcast.scoring.second_pass import explain
@@ -22,11 +21,11 @@ from intentcast.storage.transaction import Transaction
 
 
 def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen: Membership) -> dict[str, Size]:
-    """Stage the members with their reasons, once for each device. Return each segment's size."""
+    """Stage the members with their reasons, once for each device or once if they have none. Return the sizes."""
     members = transaction.checkpoint(_with_reasons(run, scored, chosen))
     by_device = members.withColumns(
         {
-            "visitor_id": F.explode("listed_devices"),
+            "visitor_id": F.explode_outer("listed_devices"),
             "split": F.lit(split_of(run.site.segments)),
             "day": F.lit(scored.day),
         }
@@ -42,20 +41,19 @@ def stage_segments(run: Run, transaction: Transaction, scored: ScoredDay, chosen
 
 
 def _with_reasons(run: Run, scored: ScoredDay, chosen: Membership) -> DataFrame:
-    """Use the session model for members who were chosen by a session's intent, and the visitor model for the rest."""
+    """Ask each member's `target` for their reasons. Whoever has none gets the segment's definition."""
     segments, members, found = chosen.segments, members_of(run, scored, chosen), []
     members = members.withColumn("example", F.coalesce("session_id", "person_id"))
     for name, scores in scored.outcomes.items():
-        if explained := [n for n, one in segments.items() if (one.outcome, one.use) == (name, "target")]:
-            target = F.when(F.col("session_id").isNull(), Target.VISITOR).otherwise(Target.SESSION).alias("target")
-            wanted = members.where(F.col("segment").isin(explained)).select("example", target)
+        if targets := {one.explained_by for one in segments.values() if one.outcome == name and one.explained_by}:
+            wanted = members.where((F.col("outcome") == name) & F.col("target").isNotNull())
             tomorrow = scored.day + timedelta(days=1)
-            context = {one: ReasonContext(run.outcomes[name].spec, one, name, tomorrow) for one in Target}
-            reasons = explain(scores, wanted, context).drop("target")
-            found.append(reasons.withColumn("segment", F.explode(F.lit(explained))))
+            context = {one: ReasonContext(run.outcomes[name].spec, one, name, tomorrow) for one in targets}
+            reasons = explain(scores, wanted.select("target", "example"), context)
+            found.append(reasons.withColumn("outcome", F.lit(name)))
 
     if found:
-        members = members.join(union(found), ["segment", "example"], "left")
+        members = members.join(union(found), ["outcome", "target", "example"], "left")
     else:
         members = members.withColumns(dict.fromkeys(("reasons", "kinds"), F.array().cast("array<string>")))
     definitions = F.create_map(*(F.lit(text) for name, one in segments.items() for text in (name, described(one))))

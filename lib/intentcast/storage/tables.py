@@ -177,6 +177,7 @@ SEGMENTS = Table(
         texts("segment", "visitor_id", "person_id", "arm")
         | {"probability": pa.float64(), "reasons": TEXTS}
         | texts("model", "outcome", "split")
+        | {"expected_revenue": pa.float64(), "score": pa.float64()}
     ),
     origin=Origin.NIGHT,
 )

@@ -12,9 +12,13 @@ def _ids(settings: Export) -> Cells:
 
 
 def _cells(settings: Export) -> Cells:
-    probability = F.when(F.col("model") != UNFITTED, F.col("probability").cast("decimal(7, 6)"))
-    consent = F.when(F.col("consent"), "yes").when(~F.col("consent"), "no")
-    return _ids(settings) | {"probability": probability, "reasons": F.array_join("reasons", "; "), "consent": consent}
+    is_fitted = F.col("model") != UNFITTED
+    return _ids(settings) | {
+        "probability": F.when(is_fitted, F.col("probability").cast("decimal(7, 6)")),
+        "reasons": F.array_join("reasons", "; "),
+        "consent": F.when(F.col("consent"), "yes").when(~F.col("consent"), "no"),
+        "expected_revenue": F.when(is_fitted, F.col("expected_revenue").try_cast("decimal(18, 2)")),
+    }
 
 
 DESTINATION = Destination("plain CSV", _cells, _ids, lambda site: True, is_ad_platform=False, by_score=True)

@@ -151,6 +151,7 @@ def test_conditions_on_money_activities_and_ids_reach_those_who_have_not_visited
         ({"min_churn_probability": 0.9, "max_expected_revenue": 2}, {"bob"}),
         ({"max_customer_probability": 0.3}, {"bob", "old"}),
         ({"min_past_revenue": 51}, {"old"}),
+        ({"max_past_revenue": 50}, {"ann", "bob"}),
         ({"max_orders": 0}, {"ann"}),
         ({"countries": ["france"], "devices": ["Mobile", "tablet"]}, {"ann"}),
         ({"not_bought_for_days": 5}, {"ann", "bob"}),
@@ -188,7 +189,7 @@ def test_conditions_on_money_activities_and_ids_reach_those_who_have_not_visited
         "never_both": "Nobody meets all of min_past_revenue, min_orders under [segments.never_both] together.",
     }
     assert [text.split("]")[0] for text in unmatched(found)] == [
-        *(f"did_not under [segments.s{n}" for n in (13, 14, 16, 17)),
+        *(f"did_not under [segments.s{n}" for n in (14, 15, 17, 18)),
         "None of the ids under [segments.strangers",
         "Nobody has the customer_expected_revenue that rank_by under [segments.unranked",
     ]

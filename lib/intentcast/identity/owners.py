@@ -4,8 +4,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.identity.links import with_person, with_users_person
-from intentcast.schemas import WITHOUT_DEVICE
-from intentcast.sources.owner import user_owner
+from intentcast.sources.owner import user_owner, user_without_device
 from intentcast.spark import end_of
 
 
@@ -18,11 +17,10 @@ def with_owners(rows: DataFrame, people: DataFrame, zone: str) -> DataFrame:
     """Add `cut`, `linked_user` and `owners` to rows of a `person_id` at the end of a `day`."""
     # A person's id is one of their devices, unless they have none.
     named = F.col("named")
-    without_device = F.when(named.startswith(WITHOUT_DEVICE), F.substr(named, F.lit(len(WITHOUT_DEVICE) + 1)))
     cuts = rows.withColumnRenamed("person_id", "named").withColumn("cut", end_of(F.col("day"), zone))
     return (
         with_person(cuts, people, "cut", device="named")
-        .withColumns({"person_id": named, "linked_user": F.coalesce("linked_user", without_device)})
+        .withColumns({"person_id": named, "linked_user": F.coalesce("linked_user", user_without_device(named))})
         .select(*rows.columns, "cut", "linked_user", person_owners().alias("owners"))
     )
 

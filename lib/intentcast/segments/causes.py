@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.config.measures import REVENUES
+from intentcast.config.measures import MEASURES, REVENUES
 from intentcast.errors import listing
 from intentcast.segments.conditions import condition_keys, measure
 from intentcast.segments.members import Membership
@@ -36,17 +36,18 @@ def why_empty(chosen: Membership, names: Collection[str]) -> dict[str, str]:
 
 
 def unmatched(chosen: Membership) -> list[str]:
-    """Return a warning for each `did_not` entry, table of ids and expected revenue that nobody in the logs has.
+    """Return a warning for each `did_not` entry, table of ids and score that nobody in the logs has.
 
     Such a mistake need not empty a segment. It can let in the very people who were meant to be left out.
     """
     matches = {}
     for name, segment in chosen.segments.items():
-        for key, used in segment.measures.items():
-            if used in REVENUES.values():
+        capped = {key: segment.ranking for key in ("max_size", "max_exported") if getattr(segment, key)}
+        for key, used in (segment.measures if segment.rank_by else segment.measures | capped).items():
+            if (target := MEASURES[used].target) and (used in REVENUES.values() or not target.is_essential):
                 text = (
                     f"Nobody has the {used} that {key} under [segments.{name}] needs. "
-                    "It takes purchases with values, and `intentcast train`."
+                    f"Run `intentcast train`, and check its notes on the {target} target."
                 )
                 matches[text] = measure(used, segment).isNotNull()
         for place, key in enumerate(condition_keys(segment)):

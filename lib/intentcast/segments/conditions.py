@@ -52,7 +52,10 @@ def condition_keys(segment: Segment) -> list[str]:
 def measure(name: str, segment: Segment) -> Column:
     """Return one of the `MEASURES`, for the segment's outcome."""
     value = F.col(f"{name}_{segment.outcome}")
-    return F.coalesce(value, F.lit(0)) if name in ("orders", "past_revenue") else value
+    if name in ("orders", "past_revenue"):
+        # Someone whom the logs do not know has bought nothing. A buyer's null revenue is unknown, and stays so.
+        return F.when(F.col(f"orders_{segment.outcome}").isNull(), 0).otherwise(value)
+    return value
 
 
 def _last_bought(outcome: str, day: date) -> Column:

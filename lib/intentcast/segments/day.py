@@ -33,10 +33,10 @@ def segment_day(run: Run, transaction: Transaction, scored: ScoredDay) -> Member
 
 def members_of(run: Run, scored: ScoredDay, chosen: Membership) -> DataFrame:
     """Return a row for each person in a segment, with their `arm` and the `model` that gave their `probability`."""
-    names = {
-        name: scored.outcomes[one.outcome].versions[one.forecast].model if one.forecast else None
-        for name, one in chosen.segments.items()
-    }
+    names = {}
+    for name, segment in chosen.segments.items():
+        version = segment.forecast and scored.outcomes[segment.outcome].versions.get(segment.forecast)
+        names[name] = version.model if version else None
     models = F.create_map(*(F.lit(text).cast("string") for pair in names.items() for text in pair))
     return chosen.members("listed_devices", "traits").withColumns(
         {

@@ -39,12 +39,11 @@ def _membership(name: str, segment: Segment) -> Column:
     def of(measures: Mapping[Target, str], target: Target | None) -> Column:
         return (measure(measures[target], segment) if target and target in measures else F.lit(None)).cast("double")
 
-    is_scored = F.lit(segment.by_intent) | of(PROBABILITIES, segment.explained_by).isNotNull()
     return F.struct(
         F.lit(name).alias("segment"),
         F.lit(segment.outcome).alias("outcome"),
         F.col(f"close_{name}").alias("session_id"),
-        F.when(is_scored, segment.explained_by and segment.explained_by.value).cast("string").alias("target"),
+        F.lit(segment.explained_by and segment.explained_by.value).cast("string").alias("target"),
         of(PROBABILITIES, segment.forecast).alias("probability"),
         of(REVENUES, segment.forecast).alias("expected_revenue"),
         measure(segment.ranking, segment).cast("double").alias("score"),

@@ -3,7 +3,7 @@
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from intentcast.schemas import USER_MARK
+from intentcast.schemas import USER_MARK, WITHOUT_DEVICE
 
 
 def user_owner(user_id: Column) -> Column:

@@ -97,7 +97,7 @@ class Segment(SegmentTable):
 
 def _completed(table: SegmentTable, targets: Collection[Target], lookback: int) -> Segment:
     among = table.among or ("everyone" if _reaches_past_visitors(table, lookback) else "visitors")
-    return Segment(**dict(table) | {"among": among, "forecast": _forecast(table, targets, lookback)})
+    return Segment.model_validate(dict(table) | {"among": among, "forecast": _forecast(table, targets, lookback)})
 
 
 def _reaches_past_visitors(table: SegmentTable, lookback: int) -> bool:

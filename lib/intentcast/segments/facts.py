@@ -108,7 +108,7 @@ def _close_sessions(known: SegmentInputs, segments: Mapping[str, Segment]) -> It
 
 
 def _events(known: SegmentInputs, segments: Mapping[str, Segment]) -> Iterator[_Signal]:
-    tests = {}
+    tests: dict[str, Column] = {}
     for name, segment in segments.items():
         tests |= {fact(key, name): _is_recent(known) & test for key, test in _matches(segment).items()}
         for key, (entry, _) in segment.activities.items():

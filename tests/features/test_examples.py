@@ -10,7 +10,7 @@ from intentcast.config.feature_spec import FeatureSpec
 from intentcast.features.attributes import with_attributes
 from intentcast.features.kernel.clock import micros_of
 from intentcast.features.kernel.session_cuts import AT_ONCE
-from intentcast.features.labels import with_labels
+from intentcast.features.labels import with_labels, with_returns, with_revenue
 from intentcast.identity.owners import with_owners
 from intentcast.schemas import FEATURES, RECEIPT_DELAY, TIME, Target
 from tests.features.cutting import MARCH, SPEC, examples, kernel_input
@@ -179,10 +179,22 @@ def test_a_days_examples_are_the_same_whatever_period_they_are_built_with(spark,
 def test_published_scores_get_the_same_labels_as_training_examples(spark):
     dice = random.Random(5)
     log = events(spark, [row for group in range(100) for row in random_events(dice, group, at("08:00"), 60)])
-    trained, given = examples(log, Target.VISITOR, MARCH[:3]).localCheckpoint(), kernel_input(log, MARCH)
+    given = kernel_input(log, MARCH)
+    # Some orders are refunded a day later, for more than they were worth.
+    later = {"bought_at": F.col("bought_at") + F.lit(timedelta(days=1)), "bought_on": F.date_add("bought_on", 1)}
+    refunds = given.purchases.where("value < 10").withColumns(later | {"value": F.lit(12.0)}).localCheckpoint()
+    trained = examples(log, ["visitor", "churn", "customer"], MARCH[:3], refunds=refunds).localCheckpoint()
 
-    published = with_labels(with_owners(trained.select("person_id", "day"), given.people, "UTC"), given.purchases, SPEC)
+    for target in (Target.VISITOR, Target.CHURN, Target.CUSTOMER):
+        own, columns = trained.where(F.col("target") == target.value), ["person_id", "day", "label"]
+        cuts = with_owners(own.select("person_id", "day"), given.people, "UTC")
+        if target is Target.CHURN:
+            published = with_returns(cuts, log)
+        else:
+            labelled = with_labels(cuts, given.purchases, SPEC, target).localCheckpoint()
+            published = with_revenue(labelled, given.purchases, refunds, SPEC.horizon_of(target))
+            columns += ["label_known_on", "revenue"]
+            assert {None, 0, 18, 30} <= {row[0] for row in rows_of(own.where("label"), "revenue")}
 
-    columns = ("person_id", "day", "label", "label_known_on")
-    assert rows_of(published, *columns) == rows_of(trained, *columns)
-    assert {row[0] for row in rows_of(trained, "label")} == {True, False}
+        assert rows_of(published, *columns) == rows_of(own, *columns)
+        assert {row[0] for row in rows_of(own, "label")} == {True, False}

@@ -13,9 +13,12 @@ from intentcast.config.event_mapping import EventMapping
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.config.site import Monitor
 from intentcast.evaluation.evaluate import evaluate_arrays
-from intentcast.monitoring.accuracy import Group, count_groups, live_accuracy, matured_nights
-from intentcast.monitoring.findings import Findings
+from intentcast.evaluation.metrics import GROUPS
+from intentcast.evaluation.revenue import RevenueMetrics
+from intentcast.monitoring.accuracy import Group, LiveRevenue, count_groups, live_accuracy, matured_nights
+from intentcast.monitoring.model_findings import ModelFindings
 from intentcast.monitoring.night import ServedModel
+from intentcast.schemas import Target
 from tests.rows import day
 
 NIGHT = day("03-05")
@@ -59,7 +62,7 @@ def one_night(signal=1, too_high=0, people=10_000, held_back=0.1, campaign=None,
 
 def findings(night, scored_by=BLEND, serving=BLEND, campaigns=False):
     looked_back = live_accuracy({NIGHT: scored_by}, partial(count_in_memory, {NIGHT: night}))
-    return Findings(day("03-20"), Monitor(), serving, looked_back, {}, {}, campaigns)
+    return ModelFindings(day("03-20"), Monitor(), serving, looked_back, {}, campaigns)
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -116,6 +119,46 @@ def test_without_a_control_arm_extra_buyers_are_an_alarm_only_if_nothing_was_exp
     assert len(findings(too_high, campaigns=True).alarms()) == 1
 
 
+def test_a_churn_model_is_judged_by_returning_visitors():
+    churn = BLEND.model_copy(update={"target": Target.CHURN})
+
+    (alarm,) = findings(one_night(too_high=2), scored_by=churn, serving=churn).alarms()
+
+    assert alarm.endswith("times the actual returning visitors.")
+
+
+@pytest.mark.parametrize(
+    ("times", "buyers", "campaigns", "is_due"),
+    [
+        (1, 200, False, False),
+        (3, 200, True, True),
+        (0.3, 200, False, True),
+        (0.3, 200, True, False),
+        (3, 29, False, False),
+    ],
+)
+def test_revenue_that_is_far_off_is_an_alarm_unless_campaigns_or_chance_may_explain_it(
+    times, buyers, campaigns, is_due
+):
+    actual = np.random.default_rng(0).exponential(size=(GROUPS, 1))
+    ranked = RevenueMetrics(np.ones_like(actual), actual, np.full_like(actual, times))
+
+    found = ModelFindings(NIGHT, Monitor(), BLEND, None, {}, campaigns, LiveRevenue([NIGHT], buyers, ranked))
+
+    assert ["times the actual revenue" in alarm for alarm in found.alarms()] == [True] * is_due
+
+
+def test_a_night_repeats_what_monitor_measured_for_two_weeks_and_never_before_its_day():
+    measured = findings(one_night(signal=0))
+
+    def alarms(on):
+        earlier = measured.measurements.repeated_on(day(on))
+        return ModelFindings(day(on), Monitor(), BLEND, None, {}, earlier=earlier).alarms()
+
+    assert alarms("03-20") == alarms("04-03") == measured.alarms() != []
+    assert alarms("03-19") == alarms("04-04") == []
+
+
 def test_spark_counts_the_groups_as_the_simulations_do(spark):
     nights = {day(on): one_night(people=2000, seed=seed) for seed, on in enumerate(("03-05", "03-06"))}
     groups = [Group(tuple(nights)), Group(tuple(nights), control=True), Group((NIGHT,))]
@@ -158,7 +201,7 @@ def half_a_year(seed, fails_on=None, people=3000):
         matured = matured_nights(served, days[: n + 1], SPEC, Monitor().accuracy_nights)
         assert version.version not in {one.version for one in matured.values()}
         looked_back = live_accuracy(matured, partial(count_in_memory, scored)) if matured else None
-        yield n, Findings(night, Monitor(), version, looked_back, {}, {}).alarms()
+        yield n, ModelFindings(night, Monitor(), version, looked_back, {}).alarms()
 
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]

@@ -6,8 +6,9 @@ import pytest
 
 from intentcast.config.site import Monitor
 from intentcast.monitoring.drift import drift
-from intentcast.monitoring.findings import Findings
+from intentcast.monitoring.model_findings import ModelFindings
 from intentcast.monitoring.night import ServedModel
+from intentcast.schemas import Target
 from tests.rows import day
 
 
@@ -25,14 +26,18 @@ def profile(dice, people=400, carts=1.0, rescored=lambda logits: logits):
     }
 
 
-def findings(profiles, trained_on=None, versions=None):
+def findings(profiles, trained_on=None, versions=None, target=Target.VISITOR):
     nights = {
         day("03-01") + timedelta(n): ServedModel(
-            version=versions[n] if versions else 2, model="blend", profile=one, training_profile=trained_on or {}
+            target=target,
+            version=versions[n] if versions else 2,
+            model="blend",
+            profile=one,
+            training_profile=trained_on or {},
         )
         for n, one in enumerate(profiles)
     }
-    return Findings(max(nights), Monitor(), nights[max(nights)], None, drift(nights), {})
+    return ModelFindings(max(nights), Monitor(), nights[max(nights)], None, drift(nights))
 
 
 @pytest.mark.parametrize("people", [40, 400])
@@ -73,6 +78,14 @@ def test_a_version_without_a_training_profile_is_compared_with_its_first_nights(
 
     assert findings(steady).alarms() == []
     assert "carts" in findings([{}, *steady[:3], *moved]).alarms()[0]
+
+
+def test_the_same_few_customers_on_seven_nights_are_no_larger_a_sample(dice):
+    def of_customers(people, **options):
+        return findings([profile(dice, people, **options)] * 7, profile(dice, 2000), target=Target.CUSTOMER)
+
+    assert of_customers(40).drift == {}
+    assert "drifted" in of_customers(2000, rescored=lambda logits: logits - 2).alarms()[0]
 
 
 def test_too_few_nights_or_people_give_no_figure(dice):

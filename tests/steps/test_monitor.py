@@ -17,7 +17,7 @@ from intentcast.campaigns.tables import count_lifts
 from intentcast.cli import main
 from intentcast.features.store import FeatureStore
 from intentcast.registry.access import registry_of
-from intentcast.reporting.monitor_tables import metrics
+from intentcast.reporting.monitor_metrics import metrics
 from intentcast.schemas import Target
 from intentcast.steps.monitor import monitor
 from intentcast.steps.nightly import nightly
@@ -35,12 +35,12 @@ def test_monitor_judges_a_matured_night_of_an_earlier_version_and_its_control_ar
     with opened(trained_copy) as run:
         train(run, [Target.VISITOR], "rule", until=old)
         nightly(run, old)
-        findings = monitor(run).findings["purchase"]
+        visitor = monitor(run).findings["purchase"].models[Target.VISITOR]
 
-    live, scores = findings.live_accuracy.pooled, pd.read_parquet(trained_copy / f"warehouse/visitor_scores/day={old}")
+    live, scores = visitor.live_accuracy.pooled, pd.read_parquet(trained_copy / f"warehouse/visitor_scores/day={old}")
     segments = run.site.segments
     draws = [int(sha256(f"{segments.salt}:{one}".encode()).hexdigest()[:8], 16) for one in set(scores.person_id)]
-    assert (live.nights, live.versions, findings.served.version) == ([old], [3], 2)
+    assert (live.nights, live.versions, visitor.served.version) == ([old], [3], 2)
     assert live.part.examples == len(draws)
     assert live.control.part.examples == sum(100 * draw / 2**32 < segments.control_percent for draw in draws)
     assert "which version 3 scored" in " ".join(capsys.readouterr().out.split())
@@ -70,9 +70,10 @@ def test_monitor_agrees_with_pandas_on_the_tables_and_logs_it_to_mlflow(shop_wit
         )
     found = logged[0].data.metrics
 
-    expected = accuracy_by_hand(folder / "warehouse", findings.live_accuracy.pooled.nights)
+    live = findings.models[Target.VISITOR].live_accuracy
+    expected = accuracy_by_hand(folder / "warehouse", live.pooled.nights)
     assert found == pytest.approx(metrics(findings))
-    assert len(findings.live_accuracy.by_night) == 3
+    assert len(live.by_night) == 3
     assert {name: found[f"live/{name}"] for name in expected} == pytest.approx(expected, abs=0.002)
     for segment in ("likely_buyers", "odd", None):
         lift = findings.lifts[segment or "all segments"]
@@ -214,6 +215,7 @@ def test_the_report_draws_its_charts_in_a_browser_with_no_network_and_fits_a_pho
     assert min(ink.values()) > 30
     assert (width, scripts, headings[0]) == (360, 0, "What to do today")
     assert f"=cmd() {SCRIPT}" in text
-    assert f"The top tenth holds {findings.live_accuracy.pooled.ranks.top_tenth.value:.0%} of buyers" in text
+    top_tenth = findings.models[Target.VISITOR].live_accuracy.pooled.ranks.top_tenth
+    assert f"The top tenth holds {top_tenth.value:.0%} of buyers" in text
     assert f"{findings.lifts['all campaigns'].target.people:,}" in text
     assert len(list((folder / "warehouse/reports").iterdir())) == 4

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from intentcast.cli.console import say, show_table
 from intentcast.errors import listing
-from intentcast.monitoring.status import RECENT_DAYS, ExportStatus
+from intentcast.monitoring.status import RECENT_DAYS, ExportStatus, ModelStatus
 from intentcast.results import StatusResult
 
 
@@ -47,8 +47,24 @@ def _models(result: StatusResult) -> None:
     if rows:
         show_table(["Outcome", "Target", "Version", "Model", "Trained until", "Age"], rows)
     for one in result.models:
+        if figures := listing(_figures(one)):
+            say(f"  The {one.target} scores for {one.outcome}: {figures}")
+    for one in result.models:
         if one.alarms:
             say(f"  The {one.target} model for {one.outcome} needs retraining. {' '.join(one.alarms)}", "yellow")
+
+
+def _figures(model: ModelStatus) -> list[str]:
+    accuracy, revenue = model.live.accuracy, model.live.revenue
+    figures = {
+        "live AUC {:.3f}": accuracy and accuracy.auc,
+        "predicted over actual {:.2f}": accuracy and accuracy.predicted_over_actual,
+        "revenue's normalised Gini {:.3f}": revenue and revenue.gini,
+        "revenue predicted over actual {:.2f}": revenue and revenue.predicted_over_actual,
+        "drift {:.2f}": model.drift,
+        "level {:.2f}": model.level,
+    }
+    return [text.format(value) for text, value in figures.items() if value is not None]
 
 
 def _exports(result: StatusResult) -> None:

@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 GROUPS = 200
 RESAMPLES = 1000
-ENOUGH_BUYERS = 100
+ENOUGH_BUYERS, BUYERS_FOR_AN_AUC = 100, 10
 
 # The first row is the sample itself. Every model gets the same draws, which is what pairs their intervals.
 _BOOTSTRAP_COUNTS = np.vstack(
@@ -170,4 +170,4 @@ class Slice:
     @property
     def has_an_auc(self) -> bool:
         """Whether there are enough buyers to show an AUC. With a handful, the bootstrap interval is far too narrow."""
-        return self.buyers >= 10
+        return self.buyers >= BUYERS_FOR_AN_AUC

@@ -1,4 +1,4 @@
-"""Measures live accuracy: compares published scores with the purchases that followed."""
+"""Measures live accuracy: compares published scores with the purchases or visits that followed."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +11,12 @@ from pyspark.sql import functions as F
 
 from intentcast.config.feature_spec import FeatureSpec
 from intentcast.evaluation.evaluate import evaluate
-from intentcast.evaluation.metrics import Estimate, Metrics, Slice
+from intentcast.evaluation.metrics import BUYERS_FOR_AN_AUC, Estimate, Metrics, Slice
+from intentcast.evaluation.revenue import RevenueMetrics, evaluate_revenue
 from intentcast.features.labels import labelled_days
 from intentcast.models.rule import UNFITTED
 from intentcast.monitoring.night import ServedModel
+from intentcast.schemas import Target
 
 PROBABILITY, RANK = "probability", "rank"
 
@@ -38,6 +40,10 @@ class Accuracy:
     @property
     def nights(self) -> list[date]:
         return sorted(self.served)
+
+    @property
+    def target(self) -> Target:
+        return next(iter(self.served.values())).target
 
     @property
     def versions(self) -> list[int]:
@@ -78,12 +84,38 @@ class LiveAccuracy:
     by_night: list[Accuracy]
 
 
+@dataclass(frozen=True)
+class LiveRevenue:
+    """The accuracy of expected revenue, pooled over the nights that had one."""
+
+    nights: list[date]
+    buyers: int
+    """The number of distinct people whose revenue is known and above 0."""
+    metrics: RevenueMetrics
+
+    @property
+    def has_a_gini(self) -> bool:
+        """Whether there are enough buyers to show the figures, which takes as many as an AUC does."""
+        return self.buyers >= BUYERS_FOR_AN_AUC
+
+
+def live_revenue(labelled: DataFrame) -> LiveRevenue | None:
+    """Return the accuracy of `expected_revenue` against `revenue`, or None if no such forecast met with revenue."""
+    known = labelled.where(F.col("expected_revenue").isNotNull() & F.col("revenue").isNotNull())
+    if not (found := evaluate_revenue(known, ["expected_revenue"])):
+        return None
+    buyers = F.count_distinct(F.when(F.col("revenue") > 0, F.col("person_id")))
+    ((nights, count),) = known.agg(F.collect_set("day"), buyers).collect()
+    return LiveRevenue(sorted(nights), count, found["expected_revenue"])
+
+
 def matured_nights(
     nights: Mapping[date, ServedModel], logged: Sequence[date], spec: FeatureSpec, most: int
 ) -> dict[date, ServedModel]:
     """Return the latest `most` nights whose whole horizon is in the `logged` days, whichever versions scored them."""
-    known = set(labelled_days(logged, spec))
-    recent = max(nights) - timedelta(days=spec.horizon_days + spec.lookback_days)
+    target = nights[max(nights)].target
+    known = set(labelled_days(logged, spec, target))
+    recent = max(nights) - timedelta(days=spec.horizon_of(target) + spec.lookback_days)
     return {night: nights[night] for night in sorted(n for n in nights if n in known and n > recent)[-most:]}
 
 

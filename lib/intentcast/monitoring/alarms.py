@@ -6,7 +6,7 @@ from scipy.stats import poisson
 
 from intentcast.config.site import Monitor
 from intentcast.evaluation.gate import CALIBRATED, is_miscalibrated
-from intentcast.monitoring.accuracy import PROBABILITY, Accuracy, LiveAccuracy
+from intentcast.monitoring.accuracy import PROBABILITY, Accuracy, LiveAccuracy, LiveRevenue
 from intentcast.monitoring.drift import SCORES
 
 # With fewer buyers, the bootstrap interval is too narrow to base an alarm on.
@@ -26,7 +26,14 @@ def accuracy_alarms(live: LiveAccuracy, settings: Monitor, campaigns: bool) -> I
         if _ranks_below(live.tested, at_least - settings.max_auc_loss):
             yield f"Its AUC has fallen from {tested:.3f} in its test to {live.tested.auc:.3f}."
     if live.fitted and _is_miscalibrated(live.fitted) and not may_be_campaigns(live.fitted, campaigns):
-        yield f"It predicted {live.fitted.predicted_over_actual:.2f} times the actual buyers."
+        yield f"It predicted {live.fitted.predicted_over_actual:.2f} times the actual {live.fitted.target.positives}."
+
+
+def revenue_alarms(revenue: LiveRevenue, campaigns: bool) -> Iterator[str]:
+    """Yield an alarm if expected revenue is far off. If `campaigns` may have added to sales, too little is no alarm."""
+    ratio = revenue.metrics.predicted_over_actual
+    if revenue.buyers >= BUYERS_FOR_AN_ALARM and is_miscalibrated(ratio) and not (campaigns and ratio.value < 1):
+        yield f"It predicted {ratio:.2f} times the actual revenue."
 
 
 def _ranks_below(live: Accuracy, limit: float) -> bool:

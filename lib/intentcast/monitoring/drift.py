@@ -10,47 +10,68 @@ from pyspark.sql import functions as F
 from scipy.special import expit
 
 from intentcast.monitoring.night import Profile, ServedModel
+from intentcast.schemas import Target
 from intentcast.scoring.ranks import logit_bin
+from intentcast.spark import union
 
 ALL_SCORES, SCORES = "scores of everyone", "scores"
 _LOGIT_WIDTH = 0.25
 _FEWEST_NIGHTS, _MOST_NIGHTS = 3, 7
 _FEWEST_PEOPLE = 100
 _BANDS, _FEWEST_IN_A_BAND = 5, 30
-_COUNTS = ("page_views_day", "page_views", "carts", "purchases", "pages", "earlier_visits")
+_COUNTS = {
+    Target.VISITOR: ("page_views_day", "page_views", "carts", "purchases", "pages", "earlier_visits"),
+    Target.CHURN: ("page_views", "earlier_visits"),
+    Target.CUSTOMER: ("orders", "past_revenue"),
+}
 _TRAITS = ("device", "country", "channel", "logged_in")
 
 Counts = Mapping[int, float]
 
 
-def profile(scored: DataFrame, weight: Column | None = None) -> Profile:
-    """Count scored `visitor` examples by bin. Inputs go by those active that day, in whom a change shows at once."""
+def profiles(scored: Mapping[Target, DataFrame], weight: Column | None = None) -> dict[Target, Profile]:
+    """Count each target's scored examples by bin, in one job. Their `probability` is the model's own.
+
+    Of visitors, only those active that day are counted, since a change shows in them at once.
+    """
+    found: dict[Target, Profile] = {target: {} for target in scored}
+    if not scored:
+        return found
+    weight = F.lit(1) if weight is None else weight
+    binned = [
+        rows.select(F.lit(target.value).alias("target"), F.explode(_bins(target)), weight.alias("weight"))
+        for target, rows in scored.items()
+    ]
+    counted = union(binned).dropna().groupBy("target", "key", "value").agg(F.sum("weight"))
+    for target, name, place, count in sorted(counted.collect()):
+        if round(count):
+            found[Target(target)].setdefault(name, {})[place] = round(count)
+    return found
+
+
+def _bins(target: Target) -> Column:
+    """Return a map from the name of each profiled input, and of the scores, to an example's bin."""
 
     def trait(name: str) -> Column:
         # Hashed, so that the bins are few and hold no name.
         return F.pmod(F.xxhash64(F.get(F.filter("traits", lambda text: text.startswith(f"{name}=")), 0)), F.lit(32))
 
     score = logit_bin(F.col("probability"), _LOGIT_WIDTH)
-    bins = {SCORES: score} | {name: F.floor(F.log2(F.col(name) + 1)) for name in _COUNTS}
-    bins |= {name: trait(name) for name in _TRAITS}
-    of_the_active = {name: F.when(F.col("active"), one.cast("int")) for name, one in bins.items()}
-    pairs = [part for name, one in (of_the_active | {ALL_SCORES: score}).items() for part in (F.lit(name), one)]
-    counted = (
-        scored.select(F.explode(F.create_map(*pairs)), (F.lit(1) if weight is None else weight).alias("weight"))
-        .dropna()
-        .groupBy("key", "value")
-        .agg(F.sum("weight"))
-    )
-
-    found: Profile = {}
-    for name, place, count in sorted(counted.collect()):
-        found.setdefault(name, {})[place] = round(count)
-    return found
+    bins = {SCORES: score} | {name: F.floor(F.log2(F.col(name) + 1)).cast("int") for name in _COUNTS.get(target, ())}
+    if target is Target.VISITOR:
+        bins |= {name: trait(name).cast("int") for name in _TRAITS}
+    if target in (Target.VISITOR, Target.CHURN):
+        bins = {name: F.when(F.col("active"), one) for name, one in bins.items()}
+    if target.has_revenue:
+        bins[ALL_SCORES] = score
+    return F.create_map(*(part for name, one in bins.items() for part in (F.lit(name), one)))
 
 
-def training_profile(scored: DataFrame) -> Profile:
-    """The profile of stored examples, which are a weighted sample, and of which only the active need be given."""
-    return {name: counts for name, counts in profile(scored, F.col("weight")).items() if name != ALL_SCORES}
+def training_profile(scored: DataFrame, target: Target, days: int) -> Profile:
+    """Return the profile of the stored examples of this many days, which are a weighted sample."""
+    # Each day has much the same customers, so their profile is that of an average day.
+    weight = F.col("weight") / (days if target is Target.CUSTOMER else 1)
+    return {name: counts for name, counts in profiles({target: scored}, weight)[target].items() if name != ALL_SCORES}
 
 
 def drift(nights: Mapping[date, ServedModel]) -> dict[str, float]:
@@ -65,6 +86,9 @@ def drift(nights: Mapping[date, ServedModel]) -> dict[str, float]:
     ]
     if len(compared) < _FEWEST_NIGHTS:
         return {}
+    if in_order[-1].target is Target.CUSTOMER:
+        # Each night has much the same customers, and pooling the nights would pass them off as a larger sample.
+        compared = compared[-1:]
 
     found = {}
     for name in compared[-1][0].keys() - {ALL_SCORES}:

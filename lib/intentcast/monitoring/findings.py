@@ -1,73 +1,35 @@
-"""Collects one outcome's monitoring results for one day, and decides whether its model should be retrained."""
+"""Collects one outcome's monitoring results for one day: those of each of its models, and its campaigns' lifts."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
 
 from intentcast.campaigns.lift import Lift, Verdict
 from intentcast.config.site import Monitor
-from intentcast.errors import listing
-from intentcast.models.rule import RULE, UNFITTED
-from intentcast.monitoring.accuracy import LiveAccuracy
-from intentcast.monitoring.alarms import (
-    BUYERS_FOR_AN_ALARM,
-    accuracy_alarms,
-    drift_alarms,
-    drifted_inputs,
-    may_be_campaigns,
-)
-from intentcast.monitoring.night import ServedModel
+from intentcast.monitoring.model_findings import ModelFindings
+from intentcast.schemas import Target
 
 _YEAR = 365
 
 
+def ranking_target(scored: Container[Target]) -> Target | None:
+    """Return the target whose ranking the morning report judges: `visitor`, or else `customer` or `churn`."""
+    return next((one for one in (Target.VISITOR, Target.CUSTOMER, Target.CHURN) if one in scored), None)
+
+
 @dataclass(frozen=True)
 class Findings:
-    """One outcome's live accuracy, drift and lifts on one day."""
+    """One outcome's models and lifts on one day."""
 
     day: date
     settings: Monitor
-    served: ServedModel
-    live_accuracy: LiveAccuracy | None
-    drift: dict[str, float]
+    models: dict[Target, ModelFindings]
+    """The targets that were scored that night."""
     lifts: dict[str, Lift]
     campaigns: bool = False
     """Whether any list was in use before this day."""
-
-    @property
-    def is_rule(self) -> bool:
-        return self.served.model in (RULE, UNFITTED)
-
-    def alarms(self) -> list[str]:
-        """Return the reasons to retrain. They are based on the latest nights, whichever versions scored them."""
-        return self._alarms
-
-    @cached_property
-    def _alarms(self) -> list[str]:
-        served, live, found = self.served, self.live_accuracy, []
-        if live and served.model == UNFITTED and live.pooled.part.buyers >= BUYERS_FOR_AN_ALARM:
-            found.append("It is the rule with fixed weights, and there are now enough buyers to learn from.")
-        elif live:
-            found += accuracy_alarms(live, self.settings, self.campaigns)
-        found += drift_alarms(self.drift, self.settings)
-        if served.last_day and (age := (self.day - served.last_day).days) > self.settings.max_age_days:
-            found.append(f"It has seen no logs of the last {age} days.")
-        return found
-
-    def notes(self) -> list[str]:
-        """Return remarks that explain the alarms, or their absence."""
-        live, found = self.live_accuracy, []
-        if live and self.served.version not in live.pooled.versions:
-            versions = ("version " if len(live.pooled.versions) == 1 else "versions ") + listing(live.pooled.versions)
-            found.append(
-                f"Its accuracy is judged by earlier nights, which {versions} scored. "
-                f"It is too soon to know who bought after the nights of version {self.served.version}."
-            )
-        if live and live.fitted and may_be_campaigns(live.fitted, self.campaigns):
-            found.append("Far more people bought than it predicted. Campaigns may be why, so that is no alarm.")
-        if (inputs := drifted_inputs(self.drift, self.settings)) and not any(drift_alarms(self.drift, self.settings)):
-            found.append(f"These inputs have drifted, but the scores have not: {', '.join(inputs)}.")
-        return found
+    skipped: list[Target] = field(default_factory=list)
+    """The targets that are switched on, but had no model that night."""
 
     def why_no_lift(self) -> str:
         """Return the explanation to show when `lifts` is empty."""

@@ -7,19 +7,22 @@ from datetime import date, timedelta
 from pydantic import BaseModel
 
 from intentcast.models.bundle import Bundle
+from intentcast.schemas import Target
 from intentcast.segments.sizes import Size
 from intentcast.storage.warehouse import Warehouse
 
-NIGHTS, ALARMS = "_nights", "_alarms.json"
+NIGHTS = "_nights"
 _TRAINING_PROFILE = "training_profile.json"
+_USUAL_LEVELS = (0.9, 1.1)
 
 Profile = dict[str, dict[int, int]]
 """For each input and for the scores, how many people fell in each bin."""
 
 
 class ServedModel(BaseModel):
-    """The `visitor` model that scored one outcome on one night, with the histograms that drift is computed from."""
+    """The model that scored one outcome's target on one night, with the histograms that drift is computed from."""
 
+    target: Target = Target.VISITOR
     version: int
     model: str
     last_day: date | None = None
@@ -30,6 +33,11 @@ class ServedModel(BaseModel):
     profile: Profile = {}
     training_profile: Profile = {}
     """It is empty for a version that was registered without one."""
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether the level is far enough from 1 to be worth showing."""
+        return not _USUAL_LEVELS[0] <= self.level <= _USUAL_LEVELS[1]
 
     @staticmethod
     def training_profile_in(bundle: Bundle) -> Profile:
@@ -49,14 +57,12 @@ class Night(BaseModel):
     suppressed: list[str] = []
     sizes: dict[str, Size] = {}
     served: dict[str, ServedModel] = {}
+    """By `model_key`. A target that was switched off or skipped is missing."""
 
 
-class Alarms(BaseModel):
-    """The reasons to retrain as of the latest night, and the visitor model that served it. Both are by outcome."""
-
-    day: date = date.min
-    versions: dict[str, int] = {}
-    reasons: dict[str, list[str]] = {}
+def model_key(outcome: str, target: Target = Target.VISITOR) -> str:
+    """Return the name under which records keep an outcome's target: `purchase` for `visitor`, or `purchase/churn`."""
+    return outcome if target is Target.VISITOR else f"{outcome}/{target}"
 
 
 def night_file(day: date) -> str:
@@ -67,7 +73,7 @@ def night_file(day: date) -> str:
 def latest_level(warehouse: Warehouse, outcome: str, version: int, day: date) -> float:
     """Return the level of the last night, in the week up to `day`, that this visitor version scored, or else 1."""
     for back in range(7):
-        served = warehouse.record(night_file(day - timedelta(days=back)), Night).served.get(outcome)
+        served = warehouse.record(night_file(day - timedelta(days=back)), Night).served.get(model_key(outcome))
         if served and served.version == version:
             return served.level
     return 1.0

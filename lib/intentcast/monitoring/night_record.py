@@ -3,10 +3,9 @@
 from datetime import date
 
 from intentcast.models.rule import UNFITTED
-from intentcast.monitoring.drift import profile
-from intentcast.monitoring.night import Night, ServedModel, night_file
+from intentcast.monitoring.drift import profiles
+from intentcast.monitoring.night import Night, ServedModel, model_key, night_file
 from intentcast.run import Run
-from intentcast.schemas import Target
 from intentcast.scoring.day import ScoredDay, Scores
 from intentcast.segments.arms import split_of
 from intentcast.segments.sizes import Size
@@ -14,8 +13,8 @@ from intentcast.storage.transaction import Transaction
 
 
 def served_models(scored: ScoredDay) -> dict[str, ServedModel]:
-    """Return each outcome's visitor model, with the profile of the people whom it scored."""
-    return {name: _served(scores) for name, scores in scored.outcomes.items() if Target.VISITOR in scores.versions}
+    """Return the models that scored the day, by `model_key`, each with the profile of those whom it scored."""
+    return {model_key(name, one.target): one for name, scores in scored.outcomes.items() for one in _served(scores)}
 
 
 def stage_night_record(
@@ -31,15 +30,19 @@ def stage_night_record(
     transaction.put(night_file(day), night)
 
 
-def _served(scores: Scores) -> ServedModel:
-    version = scores.versions[Target.VISITOR]
-    return ServedModel(
-        version=version.number,
-        model=version.model,
-        last_day=None if version.model == UNFITTED else version.last_day,
-        tested_auc=version.auc,
-        tested_auc_low=version.auc_low,
-        profile=profile(scores.uncorrected(Target.VISITOR)),
-        level=scores.levels[Target.VISITOR],
-        training_profile=ServedModel.training_profile_in(scores.bundles[Target.VISITOR]),
-    )
+def _served(scores: Scores) -> list[ServedModel]:
+    found = profiles({target: scores.uncorrected(target) for target in scores.versions})
+    return [
+        ServedModel(
+            target=target,
+            version=version.number,
+            model=version.model,
+            last_day=None if version.model == UNFITTED else version.last_day,
+            tested_auc=version.auc,
+            tested_auc_low=version.auc_low,
+            profile=found[target],
+            level=scores.levels[target],
+            training_profile=ServedModel.training_profile_in(scores.bundles[target]),
+        )
+        for target, version in scores.versions.items()
+    ]

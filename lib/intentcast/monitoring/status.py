@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from intentcast.activation import files, owed
 from intentcast.ingest.feed_checks import without_stray_days
-from intentcast.monitoring.night import ALARMS, Alarms, Night, night_file
+from intentcast.monitoring.kept import ALARMS, Alarms, Measurements
+from intentcast.monitoring.night import Night, model_key, night_file
 from intentcast.registry.registry import Registry
 from intentcast.schemas import Target
 from intentcast.storage.lease import EXPIRY_SECONDS, is_running_here, read_holder
@@ -38,6 +39,12 @@ class ModelStatus(BaseModel):
     """The days of logs up to yesterday that it has not seen. The unfitted rule has no age."""
     alarms: list[str]
     """The reasons to retrain that the latest night or `monitor` found for this version."""
+    level: float | None = None
+    """The correction of its probabilities on that night, if it is not near 1."""
+    drift: float | None = None
+    """The population stability index of its scores."""
+    live: Measurements = Measurements()
+    """The live accuracy of the target's latest matured nights, whichever versions scored them."""
 
 
 class ExportStatus(BaseModel):
@@ -79,10 +86,12 @@ def unpublished_nights(warehouse: Warehouse, yesterday: date) -> list[date]:
 def champions(warehouse: Warehouse, registries: Mapping[str, Registry], yesterday: date) -> list[ModelStatus]:
     """Return the champion of each target that has one. `registries` is by the name of the outcome."""
     alarms, found = warehouse.record(ALARMS, Alarms), []
+    served = warehouse.record(night_file(alarms.day), Night).served
     for outcome, registry in registries.items():
         for version in filter(None, map(registry.champion, Target)):
             until = None if version.last_day == date.min else version.last_day
-            was_judged = version.target is Target.VISITOR and alarms.versions.get(outcome) == version.number
+            key = model_key(outcome, version.target)
+            was_judged, night = alarms.versions.get(key) == version.number, served.get(key)
             found.append(
                 ModelStatus(
                     outcome=outcome,
@@ -91,7 +100,10 @@ def champions(warehouse: Warehouse, registries: Mapping[str, Registry], yesterda
                     model=version.model,
                     trained_until=until,
                     age_days=max(0, (yesterday - until).days) if until else None,
-                    alarms=alarms.reasons[outcome] if was_judged else [],
+                    alarms=alarms.reasons.get(key, []) if was_judged else [],
+                    level=night.level if was_judged and night and night.is_corrected else None,
+                    drift=alarms.drift.get(key) if was_judged else None,
+                    live=alarms.measurements.get(key, Measurements()),
                 )
             )
     return found

@@ -1,12 +1,11 @@
-"""Formats findings for `monitor`: tables for the terminal, and metrics for MLflow."""
+"""Formats the findings of `monitor` as tables for the terminal."""
 
 import math
 
 from intentcast.campaigns.lift import Arm, Lift, Verdict
 from intentcast.errors import listing
 from intentcast.evaluation.metrics import Estimate
-from intentcast.evaluation.summary import with_bounds
-from intentcast.monitoring.accuracy import Accuracy
+from intentcast.monitoring.accuracy import Accuracy, LiveAccuracy
 from intentcast.monitoring.findings import Findings
 from intentcast.reporting.page import TextTable
 
@@ -18,7 +17,7 @@ def percent(share: float) -> str:
     return f"{share:.{max(0, 1 - math.floor(math.log10(100 * share))) if share > 0 else 0}%}"
 
 
-def accuracy_table(findings: Findings) -> TextTable:
+def accuracy_table(live: LiveAccuracy) -> TextTable:
     """Return live accuracy for each night, for all nights together, and for the control arm."""
 
     def row(name: str, one: Accuracy) -> list[str]:
@@ -27,11 +26,10 @@ def accuracy_table(findings: Findings) -> TextTable:
         counts = [listing(one.versions), f"{one.part.examples:,}", f"{one.part.buyers:,}"]
         return [name, *counts, *(figures if one.part.has_an_auc else [""] * 3)]
 
-    assert findings.live_accuracy
-    pooled = findings.live_accuracy.pooled
-    rows = [*(row(str(one.nights[0]), one) for one in findings.live_accuracy.by_night), row("All", pooled)]
+    pooled, positives = live.pooled, live.pooled.target.positives.capitalize()
+    rows = [*(row(str(one.nights[0]), one) for one in live.by_night), row("All", pooled)]
     return TextTable(
-        ("Night", "Version", "Scores", "Buyers", "AUC", "Predicted over actual", "Buyers in the top tenth"),
+        ("Night", "Version", "Scores", positives, "AUC", "Predicted over actual", f"{positives} in the top tenth"),
         [*rows, row("Control", pooled.control)] if pooled.control else rows,
     )
 
@@ -89,30 +87,3 @@ def lacks_values(lift: Lift) -> bool:
 def extra(each: Estimate, lift: Lift) -> Estimate:
     """Scale a difference per person to the whole target arm."""
     return Estimate(*(value * lift.target.people for value in each))
-
-
-def metrics(findings: Findings) -> dict[str, float]:
-    """Return the findings as MLflow metrics by name."""
-    estimates: dict[str, Estimate] = {}
-    counts = {"alarms": float(len(findings.alarms()))}
-    counts |= {f"drift/{name.replace(' ', '_')}": index for name, index in findings.drift.items()}
-    if findings.live_accuracy:
-        pooled = findings.live_accuracy.pooled
-        parts = {"live": pooled} | {f"live/{one.nights[0]}": one for one in findings.live_accuracy.by_night}
-        for name, one in (parts | ({"live/control": pooled.control} if pooled.control else {})).items():
-            estimates |= {f"{name}/auc": one.auc, f"{name}/top_tenth": one.ranks.top_tenth}
-            if ratio := one.predicted_over_actual:
-                estimates[f"{name}/predicted_over_actual"] = ratio
-            counts |= {f"{name}/scores": one.part.examples, f"{name}/buyers": one.part.buyers}
-        # If the unfitted rule scored some of the nights, this ratio covers only the others.
-        if findings.live_accuracy.fitted and (ratio := findings.live_accuracy.fitted.predicted_over_actual):
-            estimates["live/predicted_over_actual"] = ratio
-    for segment, lift in findings.lifts.items():
-        name = f"lift/{segment.replace(' ', '-')}"
-        if lift.has_an_interval:
-            estimates |= {f"{name}/relative": lift.relative(), f"{name}/difference": lift.difference}
-            estimates[f"{name}/revenue_difference"] = lift.revenue
-        keys = ["people", "buyers"] + ([] if lift.target.unvalued or lift.control.unvalued else ["revenue"])
-        for side, arm in (("target", lift.target), ("control", lift.control)):
-            counts |= {f"{name}/{side}_{key}": getattr(arm, key) for key in keys}
-    return counts | with_bounds(estimates)

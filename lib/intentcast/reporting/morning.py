@@ -1,10 +1,8 @@
 """The morning report: what a night found, in the words of someone who knows no statistics."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
-
-import numpy as np
 
 from intentcast.activation.destinations import DESTINATIONS
 from intentcast.activation.files import ExportedFile
@@ -12,14 +10,15 @@ from intentcast.campaigns.entries import ALL_SEGMENTS, ALL_TARGETED
 from intentcast.campaigns.lift import Lift, Verdict
 from intentcast.config.site import Site
 from intentcast.ingest.feed_checks import Health
-from intentcast.models.rule import UNFITTED
-from intentcast.monitoring.drift import ALL_SCORES, forecast_gains
-from intentcast.monitoring.findings import Findings
+from intentcast.monitoring.findings import Findings, ranking_target
 from intentcast.monitoring.night import Night, suppression_lists
 from intentcast.reporting import charts
+from intentcast.reporting.card import Card, in_words
 from intentcast.reporting.charts import Chart
 from intentcast.reporting.monitor_tables import extra, has_revenue, lacks_values, percent
+from intentcast.reporting.morning_models import MODEL_OF, gains_card, health_card, skipped_card
 from intentcast.reporting.page import TEMPLATES
+from intentcast.run import feature_spec
 from intentcast.scoring.phrases import CONTEXT, NOT_KNOWN
 from intentcast.segments.sizes import Size
 from intentcast.segments.wording import described
@@ -34,19 +33,6 @@ _VERDICTS = {
     Verdict.NO_EFFECT: (("It makes little or no difference", "quiet"), ("Leaving them alone loses little", "good")),
     Verdict.TOO_EARLY: (("Too early to tell", "quiet"),) * 2,
 }
-
-
-@dataclass(frozen=True)
-class Card:
-    """One box of the report."""
-
-    title: str
-    lines: Sequence[str] = ()
-    tone: str = ""
-    """`good`, `quiet` or `bad`."""
-    label: str = ""
-    shares: Mapping[str, float] = field(default_factory=dict)
-    chart: Chart | None = None
 
 
 @dataclass(frozen=True)
@@ -69,12 +55,12 @@ class Morning:
 
     @property
     def title(self) -> str:
-        return f"Audiences for {self.day + timedelta(days=1):%A} {_date(self.day + timedelta(days=1))}"
+        return f"Audiences for {self.day + timedelta(days=1):%A} {in_words(self.day + timedelta(days=1))}"
 
     @property
     def subtitle(self) -> str:
         others = "".join(f' For segments of "{name}", to buy means to reach that.' for name in self.site.outcomes)
-        return f"From the site's visits up to the end of {_date(self.day)} {self.day.year}.{others}"
+        return f"From the site's logs up to the end of {in_words(self.day)} {self.day.year}.{others}"
 
     @property
     def sizes(self) -> dict[str, Size]:
@@ -88,9 +74,11 @@ class Morning:
         if self.health.stops:
             yield Card("Take care: yesterday's logs look incomplete", self.health.stops, "bad")
         for outcome, findings in self.findings.items():
-            if findings.alarms():
+            if due := [MODEL_OF[target] for target, model in findings.models.items() if model.alarms()]:
                 lines = ["The lists below may be less sharp than they were. The last section says why."]
-                yield Card(self._of(outcome, "Ask the data team to retrain the model"), lines, "bad")
+                yield Card(
+                    self._of(outcome, f"Ask the data team to retrain the model of {' and of '.join(due)}"), lines, "bad"
+                )
         segments = self.site.enabled_segments
         for name in sorted(segments, key=lambda name: (segments[name].use != "target", segments[name].priority or 0)):
             segment, size = segments[name], self.sizes[name]
@@ -161,28 +149,10 @@ class Morning:
 
     def gains(self) -> Iterator[Card]:
         """Yield one card for each outcome on the share of buyers in the top tenth, measured or else forecast."""
-        horizon = self.site.features.horizon_days
         for outcome, findings in self.findings.items():
-            pooled = findings.live_accuracy and findings.live_accuracy.pooled
-            if pooled and pooled.part.has_an_auc:
-                tenth, curve = pooled.ranks.top_tenth, pooled.ranks.curves()
-                nights = " to ".join(dict.fromkeys(_date(pooled.nights[place]) for place in (0, -1)))
-                title = f"The top tenth holds {tenth.value:.0%} of buyers"
-                text = (
-                    f"Of the people scored on {nights}, {pooled.part.buyers:,} bought within {horizon} days. Allowing "
-                    f"for luck, the share is between {tenth.low:.0%} and {tenth.high:.0%}. Someone who bought on "
-                    "their first visit could not be scored, and is not counted."
-                )
-                chart = charts.gains("Buyers found", curve["everyone"], curve["buyers"], "what happened")
-            else:
-                text = f"It can be measured once ten scored people have bought and their {horizon} days are over."
-                title, chart = "Too early to say how well the ranking works", None
-                if findings.served.model != UNFITTED and ALL_SCORES in findings.served.profile:
-                    everyone, buyers = forecast_gains(findings.served.profile)
-                    title = f"The top tenth should hold {np.interp(0.1, everyone, buyers):.0%} of buyers"
-                    text = f"This is the model's own forecast. {text}"
-                    chart = charts.gains("Buyers expected", everyone, buyers, "the model's forecast")
-            yield Card(self._of(outcome, title), [text], chart=chart)
+            if target := ranking_target(findings.models):
+                card = gains_card(findings.models[target], feature_spec(self.site).horizon_of(target))
+                yield replace(card, title=self._of(outcome, card.title))
 
     def lifts(self) -> Iterator[Card]:
         """Yield one card for each segment whose lift can be measured."""
@@ -209,7 +179,7 @@ class Morning:
         return findings.why_no_lift()
 
     def checks(self) -> Iterator[Card]:
-        """Yield one card on the health of the logs, and one on each outcome's model."""
+        """Yield one card on the health of the logs, and one on each model."""
         counts, health = self.feed.get(self.day, DayCounts()), self.health
         usual = f", where {health.usual_events:,.0f} are usual" if health.usual_events else ""
         rejected = sum(counts.rejected.values())
@@ -230,25 +200,8 @@ class Morning:
         )
 
         for outcome, findings in self.findings.items():
-            served, alarms = findings.served, findings.alarms()
-            learnt = f"It learnt from the logs up to {_date(served.last_day)}." if served.last_day else ""
-            measured = (
-                findings.live_accuracy
-                and findings.live_accuracy.tested
-                and findings.live_accuracy.tested.part.has_an_auc
-            )
-            if findings.is_rule:
-                title = "A simple rule ranks visitors for now"
-                learnt = f"It goes by recent visits, page views and carts, until a model beats it. {learnt}"
-            elif measured:
-                title = "The model works as it should"
-            else:
-                title = "The model is too new to be checked against sales"
-            title = "The model needs retraining" if alarms else title
-            tone = "bad" if alarms else "good" if measured and not findings.is_rule else "quiet"
-            yield Card(
-                self._of(outcome, title), [learnt, *alarms, *findings.notes()], tone, f"version {served.version}"
-            )
+            for card in (*map(health_card, findings.models.values()), *map(skipped_card, findings.skipped)):
+                yield replace(card, title=self._of(outcome, card.title))
 
     @property
     def notes(self) -> list[str]:
@@ -275,10 +228,6 @@ def _lift_lines(lift: Lift, who: str) -> Iterator[str]:
         yield f"In net revenue it is {money.value:+,.0f}, between {money.low:+,.0f} and {money.high:+,.0f}."
     elif lacks_values(lift):
         yield "There is no revenue figure, since some of these purchases have no value."
-
-
-def _date(day: date) -> str:
-    return f"{day.day} {day:%B}"
 
 
 def _people(count: int) -> str:

@@ -12,17 +12,20 @@ def logit_bin(probability: Column, width: float) -> Column:
     return F.round(F.log(bounded / (1 - bounded)) / width).cast("int")
 
 
-def with_percentile(rows: DataFrame, probability: str) -> DataFrame:
-    """Add `percentile`, from 0 to 100 for the likeliest. Equal scores share their middle rank, and null has none."""
+def with_percentile(rows: DataFrame, probability: str, *within: str) -> DataFrame:
+    """Add `percentile`, from 0 to 100 for the likeliest. Equal scores share their middle rank, and null has none.
+
+    Rows are ranked among those with the same values of the columns `within`.
+    """
     binned = rows.withColumn("bin", F.when(F.col(probability).isNotNull(), logit_bin(F.col(probability), _BIN_WIDTH)))
-    # The one partition holds bins, of which there is a fixed number, not rows.
-    in_order = Window.partitionBy(F.lit(0)).orderBy("bin")
+    # A partition holds bins, of which there is a fixed number, not rows.
+    in_order = Window.partitionBy(F.lit(0), *within).orderBy("bin")
     up_to = F.sum("count").over(in_order.rowsBetween(Window.unboundedPreceding, Window.currentRow))
     total = F.sum("count").over(in_order.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing))
     ranks = (
         binned.dropna(subset="bin")
-        .groupBy("bin")
+        .groupBy("bin", *within)
         .count()
-        .select("bin", (100 * (up_to - F.col("count") / 2) / total).alias("percentile"))
+        .select("bin", *within, (100 * (up_to - F.col("count") / 2) / total).alias("percentile"))
     )
-    return binned.join(F.broadcast(ranks), "bin", "left").drop("bin")
+    return binned.join(F.broadcast(ranks), ["bin", *within], "left").drop("bin")

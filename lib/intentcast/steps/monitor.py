@@ -6,7 +6,7 @@ from intentcast.features.store import FeatureStore
 from intentcast.monitoring.observe import observe, read_nights
 from intentcast.registry.access import registry_of
 from intentcast.registry.store import TrackedRun
-from intentcast.reporting.monitor_tables import metrics
+from intentcast.reporting.monitor_metrics import metric_prefix, metrics
 from intentcast.results import MonitorResult
 from intentcast.run import Run
 
@@ -16,21 +16,26 @@ def monitor(run: Run, day: date | None = None) -> MonitorResult:
     day = run.published(day)
     with run.stage(f"Looking back from {day}"), run.transaction() as transaction:
         store = FeatureStore(run, transaction, day)
-        found = observe(run, transaction, store, read_nights(run, day), each_night=True)
+        found = observe(run, transaction, store, read_nights(run, day), in_full=True)
 
     alarms = []
     for name, one in run.outcomes.items():
-        findings = found[name]
+        models = found[name].models
+        own = [
+            f"The {target} model{one.suffix} needs retraining. {' '.join(model.alarms())}"
+            for target, model in models.items()
+            if model.alarms()
+        ]
+        versions = {f"{metric_prefix(target)}version": model.served.version for target, model in models.items()}
         registry_of(run).store.log(
             TrackedRun(
                 f"monitor {name} {day}",
-                tags={"monitor": name, "day": str(day), "alarms": " ".join(findings.alarms()) or "None."},
-                settings=run.site.monitor.model_dump() | {"version": findings.served.version},
-                metrics=metrics(findings),
+                tags={"monitor": name, "day": str(day), "alarms": " ".join(own) or "None."},
+                settings=run.site.monitor.model_dump() | versions,
+                metrics=metrics(found[name]),
             )
         )
-        if findings.alarms():
-            alarms.append(f"The visitor model{one.suffix} needs retraining. {' '.join(findings.alarms())}")
+        alarms += own
     if alarms:
         run.record.message = " ".join(alarms)
     return run.deliver(MonitorResult(run.site, found, alarms))

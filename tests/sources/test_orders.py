@@ -46,6 +46,32 @@ def test_an_order_counts_once_at_its_earliest_usable_row(spark, tmp_path, line_i
     assert {(row.event, row.offline, row.given_session) for row in rows} == {("order", True, None)}
 
 
+LINES = """user_id,time,order_id,total,sku,title,kind,each,qty
+ann,2025-03-01 10:00,A,19,h1,Hat,Hats,10,1
+ann,2025-03-01 10:00,A,,b2,Bag,Bags,2.5,2
+"""
+
+
+@pytest.mark.parametrize(
+    ("amounts", "line_items", "value"),
+    [({"value": "total", "price": "each"}, False, 19), ({"value": "each"}, True, 15)],
+)
+def test_an_order_names_its_first_product_and_has_the_worth_of_all(spark, tmp_path, amounts, line_items, value):
+    (tmp_path / "orders.csv").write_text(LINES)
+    columns = {"item": "sku", "item_name": "title", "category": "kind", "quantity": "qty"} | amounts
+
+    orders = read(spark, site_with(tmp_path, columns=columns, line_items=line_items)).where("problem is null")
+
+    assert orders.select("item", "item_name", "price", "items_value", "value", "basket").collect() == [
+        ("h1", "Hat", 10, 15, value, ["Bags", "Hats"])
+    ]
+
+
+def test_a_price_without_a_total_is_refused():
+    with pytest.raises(ValueError, match="name the unit price only as value"):
+        site_with("orders.csv", columns={"price": "each"})
+
+
 SHOP_EXPORT = """Name,Email,Financial Status,Total,Created at,Refunded Amount,Currency
 #1,ann,paid,40.00,2025-03-01 10:00,0.00,usd
 #1,ann,,,2025-03-01 10:00,,

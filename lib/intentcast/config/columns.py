@@ -35,12 +35,15 @@ class LogColumns(Section):
     event: Columns | None = None
     page: Columns | None = None
     item: Columns | None = None
+    item_name: Columns | None = None
     category: Columns | None = None
     user: Columns | None = None
     session: Columns | None = None
     event_id: Columns | None = None
     order_id: Columns | None = None
     value: Columns | None = None
+    price: Columns | None = None
+    quantity: Columns | None = None
     currency: Columns | None = None
     agent: Columns | None = None
     device: Columns | None = None

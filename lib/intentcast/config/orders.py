@@ -13,7 +13,7 @@ Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=Tr
 
 
 class OrderColumns(Section):
-    """`[orders.columns]`. All but the last two default to `user_id`, `visitor_id` or the key's own name."""
+    """`[orders.columns]`. The first seven default to `user_id`, `visitor_id` or the key's own name."""
 
     user: Column | None = None
     visitor: Column | None = None
@@ -23,9 +23,21 @@ class OrderColumns(Section):
     status: Column | None = None
     currency: Column | None = None
     quantity: Column | None = None
-    """If named, `value` is a unit price and is multiplied by this."""
+    """It multiplies `price`. If there is no `price`, `value` is taken as the unit price, and it multiplies that."""
     refunded: Column | None = None
     """The amount of the order that has been refunded so far."""
+    item: Column | None = None
+    item_name: Column | None = None
+    category: Column | None = None
+    price: Column | None = None
+    """The unit price of a line, where `value` is a total."""
+    country: Column | None = None
+
+    @model_validator(mode="after")
+    def _price_has_a_total(self) -> Self:
+        if self.price is not None and self.value in (None, self.price):
+            raise ValueError("price needs a total as value. If there is none, name the unit price only as value")
+        return self
 
 
 class Orders(Source):

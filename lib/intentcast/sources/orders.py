@@ -13,6 +13,7 @@ from intentcast.sources.cleaning import EARLIEST, exact_id_of, order_id_of, tidy
 from intentcast.sources.event_types import ORDER, ORDER_CANCELLED, ORDER_REFUND
 from intentcast.sources.files import LogFile
 from intentcast.sources.order_statuses import status_of
+from intentcast.sources.products import PRODUCT_COLUMNS, priced
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import loose, set_under
 from intentcast.sources.reading.tables import columns_of, read_table
@@ -21,6 +22,8 @@ from intentcast.sources.rows import BAD_AMOUNT, as_rows
 from intentcast.spark import day_of
 
 REPEATED_ORDER, UNPAID_ORDER = "repeated_order", "unpaid_order"
+
+_IF_NAMED = ("item", *PRODUCT_COLUMNS, "category", "basket", "country")
 
 _DEFAULTS: dict[str, Column] = {
     "user": "user_id",
@@ -66,8 +69,10 @@ def read_orders(spark: SparkSession, files: Sequence[LogFile], site: Site) -> Da
     event, refunded = F.col("event"), F.nullif("refunded", F.lit(0))
     # Overlapping files repeat rows. The event id includes the order's state, so that a later state is not a duplicate.
     state = F.when(event == ORDER_REFUND, F.col("value")).otherwise(refunded)
+    orders = _deduplicate_states(records, site.orders, zone, has_line_order=not is_table)
     return as_rows(
-        _deduplicate_states(records, site.orders, zone, has_line_order=not is_table),
+        orders,
+        **{key: F.col(key) for key in _IF_NAMED if key in orders.columns},
         visitor_id=F.col("visitor"),
         user_id=F.col("user"),
         given_session=F.col("visitor") if visitor_is_session else F.lit(None),
@@ -94,7 +99,7 @@ def _check_statuses(records: DataFrame, settings: Orders) -> None:
 
 
 def _with_amounts(records: DataFrame, settings: Orders) -> DataFrame:
-    """Parse `value` and `refunded` as numbers, and multiply `value` by `quantity` if there is one."""
+    """Parse the amounts as numbers. With a `price` or a `quantity`, add each row's `price` and `items_value`."""
 
     def parsed(frame: DataFrame, name: str) -> DataFrame:
         # A spreadsheet shows a zero as "$ -".
@@ -104,9 +109,14 @@ def _with_amounts(records: DataFrame, settings: Orders) -> DataFrame:
         is_bad = F.col("is_given") & F.col(name).isNull() & F.col("time").isNotNull()
         return numbers.withColumn("problem", F.coalesce("problem", F.when(is_bad, BAD_AMOUNT))).drop("is_given")
 
-    records = parsed(records, "value")
-    if "quantity" in records.columns:
-        records = parsed(records, "quantity").withColumn("value", F.col("value") * F.col("quantity"))
+    records, has_quantity = parsed(records, "value"), "quantity" in records.columns
+    if has_quantity:
+        records = parsed(records, "quantity")
+    quantity = F.col("quantity") if has_quantity else F.lit(None)
+    if "price" in records.columns:
+        records = parsed(records, "price").withColumns(priced(F.col("price"), quantity))
+    elif has_quantity:
+        records = records.withColumns(priced(F.col("value"), quantity) | {"value": F.col("value") * quantity})
     if "refunded" in records.columns:
         return parsed(records, "refunded").withColumn("refunded", F.abs("refunded"))
     return records.withColumn("refunded", F.lit(None).cast("double"))
@@ -152,10 +162,18 @@ def _deduplicate_states(records: DataFrame, settings: Orders, zone: str, has_lin
     state = (*order, status, F.when(status == "credit", part))
     in_order = Window.partitionBy(*state).orderBy("time", "line")
     is_repeat, whole = F.row_number().over(in_order) > 1, _whole(in_order)
+    # A file of status changes lists the lines again for each, such as "paid" and then "shipped".
+    lines = Window.partitionBy(*state, "word")
     value = F.first("value", ignorenulls=True).over(whole)
     if settings.line_items:
-        # A file of status changes lists the lines again for each, such as "paid" and then "shipped".
-        value = F.round(F.sum("value").over(Window.partitionBy(*state, "word")), 6)
+        value = F.round(F.sum("value").over(lines), 6)
+    if "items_value" in marked.columns:
+        all_lines = F.round(F.sum("items_value").over(lines), 6)
+        are_lines = settings.line_items or settings.columns.price is not None
+        marked = marked.withColumn("items_value", F.when(~is_repeat, all_lines if are_lines else F.col("items_value")))
+    if "category" in marked.columns:
+        categories = F.sort_array(F.collect_set("category").over(whole))
+        marked = marked.withColumn("basket", F.when(~is_repeat, categories))
     merged = marked.withColumns(
         {
             "problem": F.coalesce("problem", F.when(status == "unpaid", UNPAID_ORDER).when(is_repeat, REPEATED_ORDER)),

@@ -5,8 +5,10 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
+from intentcast.config.site import Site
 from intentcast.errors import UserError
 from intentcast.sources.files import list_files
+from intentcast.sources.formats import event_mapping
 from intentcast.sources.formats.ga4 import FORMAT
 from intentcast.sources.reading.limits import LONGEST_LINE
 from tests.sources.formats.trackers import only, raw_rows, read, write
@@ -137,6 +139,12 @@ def test_an_event_has_the_name_and_price_of_its_products_in_one_currency(spark, 
     rows = only(read(spark, "ga4", tmp_path), "item_name", "price", "items_value", "currency", "value")
 
     assert rows == 2 * [expected for _, expected in cases]
+
+
+def test_the_first_id_of_a_list_does_not_stand_in_for_a_product():
+    sites = ({"logs": {"path": "logs", "format": name}, "warehouse": {"path": "w"}} for name in ("ga4", "segment"))
+
+    assert [event_mapping(Site.model_validate(site)).item_is_product for site in sites] == [False, True]
 
 
 def test_a_parquet_row_names_its_file_however_the_folders_are_called(spark, tmp_path):

@@ -35,6 +35,27 @@ def test_pages_tracks_and_identifies_become_events(spark, tmp_path):
     assert only(rows, "visitor_id", "event_id", "channel", "agent")[0] == ("ann", "m", "email", "Firefox")
 
 
+def test_products_come_from_an_events_list_or_else_from_its_own_properties(spark, tmp_path):
+    hat, bag = {"sku": "h1", "name": "Hat", "price": 10}, {"sku": "b2", "name": "Bag", "price": "$2.50", "quantity": 2}
+    cases = [
+        ("Product Added", bag | {"currency": "eur"}, ("Bag", 2.5, 5, "EUR")),
+        ("Product Viewed", hat | {"price": "1,234"}, ("Hat", None, None, None)),
+        ("Cart Viewed", {"products": [hat, bag], "currency": "usd"}, ("Hat", 10, 15, "USD")),
+        ("Product List Viewed", {"products": [hat, hat], "currency": "usd"}, (None, None, None, None)),
+        ("Signed Up", {"name": "Ann Lee", "price": 5}, (None, 5, 5, None)),
+    ]
+    calls = [call("track", event=event, properties=properties) for event, properties, _ in cases]
+    write(tmp_path / "calls.json", *calls, call("page", properties=hat))
+
+    rows = read(spark, "segment", tmp_path)
+
+    assert only(rows, "item_name", "price", "items_value", "currency") == [
+        *(expected for *_, expected in cases),
+        (None,) * 4,
+    ]
+    assert set(only(rows, "reason", "value")) == {(None, None)}
+
+
 def test_consent_is_read_from_rudderstacks_lists_and_segments_preferences(spark, tmp_path):
     write(
         tmp_path / "calls.json",

@@ -69,6 +69,25 @@ def test_enriched_lines_become_events_named_by_what_was_done(spark, tmp_path):
     ]
 
 
+def test_products_come_from_their_entities_or_from_a_classic_transaction_item(spark, tmp_path):
+    hat = described("product", id="h1", name="Hat", price=10, currency="eur")
+    bag = described("product", id="b2", name="Bag", price=2.5, quantity=2, currency="eur")
+    write(
+        tmp_path / "part-0",
+        enriched("unstruct", action("add_to_cart", hat, bag)),
+        enriched("unstruct", action("list_view", hat, hat)),
+        enriched("unstruct", action("transaction", described("transaction", transaction_id="T1", revenue=9), hat)),
+        enriched("transaction_item", {68: "h1", 69: "Hat", 71: "10", 72: "3", 112: "GBP"}),
+    )
+
+    assert only(read(spark, "snowplow", tmp_path), "item_name", "price", "items_value", "currency", "value") == [
+        ("Hat", 10, 15, "EUR", None),
+        (None, None, None, None, None),
+        ("Hat", 10, 10, None, 9),
+        ("Hat", 10, 30, "GBP", None),
+    ]
+
+
 def test_apps_servers_refunds_and_steps_within_the_site(spark, tmp_path):
     screen = json.dumps({"data": described("screen_view", "com.snowplowanalytics.mobile", name="Basket")})
     phone = json.dumps({"data": [described("client_session", "com.snowplowanalytics.snowplow", userId="phone")]})

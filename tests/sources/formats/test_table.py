@@ -21,6 +21,26 @@ def events(spark, folder, zone="UTC", **columns):
     return rows.withColumn("time", F.col("time").cast("string"))
 
 
+@pytest.mark.parametrize(("value", "values"), [("total", [7, None, None, 9]), ("price", [5, 10, None, 3])])
+def test_a_price_and_a_quantity_give_the_value_of_the_items(spark, tmp_path, value, values):
+    lines = [
+        "id,at,name,price,qty,total",
+        "1,2025-03-01,Hat,$2.50,2,7",
+        "2,2025-03-01,Bag,10,,",
+        "3,2025-03-01,,ask,1,",
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(lines) + "\n")
+    typed = {"id": [4], "at": [NOW], "name": ["Cap"], "price": [1.5], "qty": [2], "total": [9.0]}
+    pq.write_table(pa.table(typed), tmp_path / "b.parquet")
+    columns = {"visitor": "id", "time": "at", "item_name": "name", "price": "price", "quantity": "qty", "value": value}
+
+    rows = sorted(events(spark, tmp_path, **columns).collect(), key=lambda row: row.visitor_id)
+
+    products = [(row.item_name, row.price, row.items_value) for row in rows]
+    assert products == [("Hat", 2.5, 5), ("Bag", 10, 10), (None, None, None), ("Cap", 1.5, 3)]
+    assert [row.value for row in rows] == values
+
+
 def test_one_folder_may_mix_types_and_every_kind_of_time_gives_the_same_instant(spark, tmp_path):
     local, instant = datetime(2025, 3, 14), datetime(2025, 3, 13, 15, tzinfo=UTC)
     times = {f"local {unit}": pa.array([local], pa.timestamp(unit)) for unit in ("s", "ms", "us", "ns")}

@@ -43,6 +43,26 @@ def test_amplitudes_times_are_in_utc_and_its_counter_is_no_id(spark, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("tracker", ["amplitude", "mixpanel", "posthog"])
+def test_products_are_read_from_their_usual_properties(spark, tmp_path, tracker):
+    hat, bag = {"sku": "h1", "name": "Hat", "price": 10}, {"sku": "b2", "name": "Bag", "price": 2.5, "quantity": 2}
+    cases = [
+        ("Add To Cart", bag | {"currency": "eur"}, ("Bag", 2.5, 5, "EUR")),
+        ("Looked", {"Product Name": "Cap"}, ("Cap", None, None, None)),
+        ("View Cart", {"products": [hat, bag]}, ("Hat", 10, 15, None)),
+        ("Searched", {"products": [hat, hat]}, (None, None, None, None)),
+        ("Signed Up", {"name": "Ann Lee"}, (None, None, None, None)),
+    ]
+    holder = "event_properties" if tracker == "amplitude" else "properties"
+    fixed = dict.fromkeys(("device_id", "distinct_id"), "ann")
+    fixed |= dict.fromkeys(("event_time", "time", "timestamp"), "2025-03-01 10:00:00")
+    write(tmp_path / "a.json", *(fixed | {"event": name, "event_type": name, holder: own} for name, own, _ in cases))
+
+    rows = read(spark, tracker, tmp_path)
+
+    assert only(rows, "item_name", "price", "items_value", "currency") == [expected for *_, expected in cases]
+
+
 def test_a_mixpanel_device_is_one_visitor_through_a_login_and_a_site_may_name_its_own_properties(spark, tmp_path):
     def event(name, distinct, **properties):
         fixed = {"Time": "noon", "time": 1740823200, "distinct_id": distinct, "$insert_id": "order-7"}

@@ -23,6 +23,7 @@ def test_clicks_and_buys_are_told_apart_by_their_content(spark, tmp_path):
         (None, "1", "1", "page_view", "21", "S", None),
         ("unreadable", None, None, "page_view", None, None, None),
     ]
+    assert rows.select("price", "items_value").head(3) == [(150, 300), (None, None), (None, None)]
 
 
 def test_a_file_of_another_shape_is_neither_recognised_nor_read(spark, tmp_path):

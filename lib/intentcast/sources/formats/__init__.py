@@ -68,6 +68,7 @@ def event_mapping(site: Site, name: str = "") -> EventMapping:
         refunds=named(site.events.refund, usual.refunds),
         cart_removals=named(site.events.cart_removal, usual.cart_removals),
         cart_views=named(site.events.cart_view, usual.cart_views),
+        item_is_product=usual.item_is_product,
         outcome_events=events,
         outcome_pages=pages,
         outcome_categories=tuple(category.strip().lower() for category in outcome.categories),

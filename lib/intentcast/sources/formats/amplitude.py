@@ -18,6 +18,8 @@ FORMAT = tracker_format(
             "page": tuple(f"event_properties.[Amplitude] {name}" for name in _PAGES),
             "item": ("event_properties.$productId",),
             "value": ("event_properties.$revenue",),
+            "price": ("event_properties.$price",),
+            "quantity": ("event_properties.$quantity",),
             "currency": ("event_properties.$currency",),
             "os": ("os_name",),
             "country": ("country",),

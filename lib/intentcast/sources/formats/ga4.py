@@ -49,6 +49,7 @@ _MAPPING = EventMapping(
     refunds=("refund",),
     cart_removals=("remove_from_cart",),
     cart_views=("view_cart", "begin_checkout", "add_shipping_info", "add_payment_info"),
+    item_is_product=False,
 )
 _TABLE_NAME = re.compile(r"events_(intraday_|fresh_)?(\d{8})")
 
@@ -136,10 +137,10 @@ def _rows(records: DataFrame, unreadable: Column | None = None) -> DataFrame:
     prices = F.when(in_dollars & has_dollar_prices, dollar_prices).when(
         ~F.coalesce(in_dollars, F.lit(False)) | (currency == "USD"), local_prices
     )
-    # Except on an order, a tag may list every product of the page, with a quantity only for the one that is meant.
+    # Except on an order or a cart, a tag may list all the page's products, and give a quantity for the one meant.
     is_order = event.isin("purchase", "refund") | field("ecommerce.purchase_revenue").isNotNull()
     names = field("items.item_name", "array<string>")
-    all_count = is_order | (F.size(field("items.item_id", "array<string>")) == 1)
+    all_count = is_order | event.isin(*_MAPPING.cart_views)
 
     # A user's order is kept even if they refused analytics cookies. Their browsing is rejected.
     no_device = exact_id_of(field("user_pseudo_id")).isNull()

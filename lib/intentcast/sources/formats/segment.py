@@ -17,6 +17,7 @@ from intentcast.sources.files import LogFile
 from intentcast.sources.format import Format
 from intentcast.sources.formats.consent_categories import CONSENT_FIELDS, advertising_consent
 from intentcast.sources.pages import page_of
+from intentcast.sources.products import PRODUCT_COLUMNS, own_product, with_products
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import lacking
 from intentcast.sources.reading.tables import columns_of, read_table
@@ -27,7 +28,7 @@ from intentcast.spark import first_text, union
 _NEEDS_ONE_OF = (("type",), ("anonymousId", "userId"), ("timestamp", "receivedAt"))
 _TIMES = ("timestamp", "receivedAt")
 _COLUMNS = ("type", "event", "messageId", "anonymousId", "userId", "name", "channel", *_TIMES)
-_PRODUCT = ("product_id", "productId", "sku", "category")
+_PRODUCT = ("product_id", "productId", "sku", "category", "name", "price", "quantity")
 _FIELDS = {
     "context": (
         "page.url",
@@ -38,9 +39,17 @@ _FIELDS = {
         "userAgent",
         *CONSENT_FIELDS,
     ),
-    "properties": ("url", "path", "name", "order_id", "orderId", "revenue", "total", "currency", "products", *_PRODUCT),
+    "properties": ("url", "path", "order_id", "orderId", "revenue", "total", "currency", "products", *_PRODUCT),
 }
 _MOST_SECONDS_AHEAD = 600
+_MAPPING = EventMapping(
+    page_views=("page", "screen"),
+    carts=("Product Added",),
+    outcome_events=("Order Completed",),
+    refunds=("Order Refunded", "Order Cancelled"),
+    cart_removals=("Product Removed",),
+    cart_views=("Cart Viewed", "Checkout Started"),
+)
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
@@ -56,8 +65,18 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     calls = union([_calls(spark, group, nested) for nested, group in alike.items()])
     own, context = F.col("properties"), F.col("context")
     listed = F.from_json(own["products"], ArrayType(_texts_at(_PRODUCT)))
-    calls = calls.withColumn("products", listed)
+    is_track = F.col("type") == "track"
+    event, order_id = (
+        F.when(is_track, F.col("event")).otherwise(F.col("type")),
+        first_text(own["order_id"], own["orderId"]),
+    )
+    calls = calls.withColumns({"products": listed, "event": event, "order_id": order_id})
     products = (own, F.get("products", 0))
+
+    # Without a product id, `name` may be that of a page, a promotion or a person.
+    item = _item(own)
+    alone = own_product(item, F.when(item.isNotNull(), own["name"]), own["price"], own["quantity"])
+    calls = with_products(calls, F.col("products"), F.when(is_track, alone), _MAPPING, logs)
 
     # On a track call, `properties.url` is the product's address and not the page that it was seen on.
     is_page, is_screen = F.col("type") == "page", F.col("type") == "screen"
@@ -73,20 +92,25 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         user_id=F.col("userId"),
         offline=no_device,
         time=F.col("time"),
-        event=F.when(F.col("type") == "track", F.col("event")).otherwise(F.col("type")),
+        event=F.col("event"),
         event_id=F.col("messageId"),
         page=first_text(stated_page, _address(context["page"])),
-        item=first_text(*(product[key] for product in products for key in ("product_id", "productId", "sku"))),
+        item=F.coalesce(*map(_item, products)),
+        **{name: F.col(name) for name in PRODUCT_COLUMNS},
         category=first_text(*(product["category"] for product in products)),
         basket=F.col("products.category"),
-        order_id=first_text(own["order_id"], own["orderId"]),
+        order_id=F.col("order_id"),
         value=F.col("value"),
-        currency=F.when(F.col("value").isNotNull(), own["currency"]),
+        currency=F.when(F.coalesce("value", "items_value").isNotNull(), own["currency"]),
         consent=advertising_consent(context),
         country=context["location"]["country"],
         channel=channel_of(context["campaign"]["medium"], with_query),
         agent=F.when(~has_own_agent, unless_a_library(context["userAgent"])),
     )
+
+
+def _item(product: Column) -> Column:
+    return first_text(product["product_id"], product["productId"], product["sku"])
 
 
 def _calls(spark: SparkSession, files: Sequence[LogFile], nested: Collection[str]) -> DataFrame:
@@ -149,13 +173,4 @@ def _recognises(file: LogFile) -> bool:
     return not lacking(columns, _NEEDS_ONE_OF) and not {"messageId", "anonymousId"}.isdisjoint(columns)
 
 
-FORMAT = Format(
-    read,
-    _recognises,
-    EventMapping(
-        page_views=("page", "screen"),
-        carts=("Product Added",),
-        outcome_events=("Order Completed",),
-        refunds=("Order Refunded", "Order Cancelled"),
-    ),
-)
+FORMAT = Format(read, _recognises, _MAPPING)

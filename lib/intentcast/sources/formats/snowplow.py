@@ -16,6 +16,7 @@ from intentcast.sources.channels import channel_of
 from intentcast.sources.cleaning import exact_id_of, tidy
 from intentcast.sources.files import LogFile
 from intentcast.sources.format import Format
+from intentcast.sources.products import PRODUCT_COLUMNS, own_product, with_products
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import lacking, loose
 from intentcast.sources.reading.lines import numbered_lines, read_lines
@@ -44,9 +45,13 @@ _PLACES = {
     "tr_orderid": 59,
     "tr_total": 61,
     "ti_sku": 68,
+    "ti_name": 69,
     "ti_category": 70,
+    "ti_price": 71,
+    "ti_quantity": 72,
     "useragent": 77,
     "tr_currency": 108,
+    "ti_currency": 112,
     "derived_tstamp": 124,
     "event_name": 126,
 }
@@ -71,8 +76,16 @@ _SCHEMA_COLUMNS = {
 _COLUMNS = [*_PLACES, *(name for names in _SCHEMA_COLUMNS.values() for name in names)]
 _DATA = """struct<
     type: string, id: string, category: string, name: string, userId: string, user_id: string,
-    transaction_id: string, revenue: string, refund_amount: string, currency: string
+    transaction_id: string, revenue: string, refund_amount: string, currency: string, price: string, quantity: string
 >"""
+_MAPPING = EventMapping(
+    page_views=("page_view", "screen_view"),
+    carts=("add_to_cart",),
+    outcome_events=("transaction",),
+    pings=("page_ping",),
+    refunds=("refund",),
+    cart_removals=("remove_from_cart",),
+)
 
 
 def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame:
@@ -87,12 +100,18 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
 
     # Every structured event has the `event_name` "event", so its action is used as the name.
     structured = (F.col("event") == "struct") | (F.col("event_name") == "event")
-    event = F.coalesce(F.when(structured, first_text("se_action")), first_text("action.type", "event_name", "event"))
+    name = F.coalesce(F.when(structured, first_text("se_action")), first_text("action.type", "event_name", "event"))
+    event = F.col("event")
     ordered, refunded = event == "transaction", event == "refund"
 
     def of_order(key: str, classic: str, refund_key: str = "") -> Column:
         in_refund = first_text(f"refund.{refund_key or key}", classic)
         return F.when(ordered, first_text(f"transaction.{key}", classic)).when(refunded, in_refund)
+
+    records = records.withColumn("event", name).withColumn("order_id", of_order("transaction_id", "tr_orderid"))
+    classic = own_product(*map(first_text, ("ti_sku", "ti_name", "ti_price", "ti_quantity")))
+    records = with_products(records, F.col("products"), classic, _MAPPING, logs)
+    of_prices = F.when(F.isnull("value") & F.isnotnull("items_value"), first_text("product.currency", "ti_currency"))
 
     # A mobile tracker sets no cookie, and names the app's installation in the session's entity.
     visitor = F.coalesce(exact_id_of(F.col("domain_userid")), first_text("app_session.userId", "app_session.user_id"))
@@ -110,9 +129,10 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
         item=first_text("product.id", "ti_sku"),
         category=first_text("product.category", "ti_category"),
         basket=F.when(ordered | refunded, F.col("products.category")),
-        order_id=of_order("transaction_id", "tr_orderid"),
+        **{name: F.col(name) for name in PRODUCT_COLUMNS},
+        order_id=F.col("order_id"),
         value=F.col("value"),
-        currency=of_order("currency", "tr_currency"),
+        currency=F.coalesce(of_order("currency", "tr_currency"), of_prices),
         country=F.col("geo_country"),
         channel=channel_of(first_text("mkt_medium", "refr_medium"), F.col("page_url"), F.col("refr_urlhost")),
         agent=F.when(~has_own_agent, unless_a_library(F.col("useragent"))),
@@ -198,11 +218,5 @@ def _is_enriched(file: LogFile) -> bool:
 FORMAT = Format(
     read,
     lambda file: _is_enriched(file) or not lacking(columns_of(file), _NEEDS_ONE_OF),
-    EventMapping(
-        page_views=("page_view", "screen_view"),
-        carts=("add_to_cart",),
-        outcome_events=("transaction",),
-        pings=("page_ping",),
-        refunds=("refund",),
-    ),
+    _MAPPING,
 )

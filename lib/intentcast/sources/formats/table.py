@@ -16,10 +16,12 @@ from intentcast.sources.consent import consent_of
 from intentcast.sources.files import LogFile
 from intentcast.sources.format import Format
 from intentcast.sources.formats.fields import holder_of, leaves, names_inside, read_fields
+from intentcast.sources.products import priced
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import lacking, set_under
 from intentcast.sources.reading.tables import columns_of
 from intentcast.sources.reading.times import with_time
+from intentcast.sources.reading.typed import AMOUNT_KEYS
 from intentcast.sources.rows import as_rows
 from intentcast.spark import union
 
@@ -41,9 +43,15 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
     sparse, fix = set(columns) - _IN_EVERY_ROW, set_under("logs.columns")
     records = union([read_fields(spark, some, columns, texts, sparse=sparse, fix=fix) for texts, some in alike.items()])
     records = with_time(records, logs, logs.timezone)
-    if "value" in columns:
-        records = with_value(records, logs)
+    for key in AMOUNT_KEYS:
+        if key in columns:
+            records = with_value(records, logs, key)
     fields = {"event": F.lit("page_view")} | {_FIELDS.get(key, key): F.col(key) for key in columns}
+    quantity = fields.pop("quantity", F.lit(None))
+    if "price" in columns:
+        fields |= priced(F.col("price"), quantity)
+        if columns.get("value") == columns["price"]:
+            fields["value"] = fields["items_value"]
     if "consent" in columns:
         fields["consent"] = consent_of(F.col("consent"))
     if "channel" in columns:
@@ -102,6 +110,8 @@ USUAL_EVENTS = EventMapping(
     screen_views=_spellings("screen", "screen viewed"),
     pings=_spellings("page ping", "ping", "heartbeat"),
     refunds=_spellings("refund", "refunded", "order refunded", "order cancelled", "order canceled"),
+    cart_removals=_spellings("remove from cart", "remove from basket", "removed from cart", "product removed"),
+    cart_views=_spellings("view cart", "view basket", "cart viewed", "begin checkout", "checkout started"),
 )
 """What sites commonly call their events."""
 

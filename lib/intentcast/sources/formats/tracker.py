@@ -19,17 +19,22 @@ from intentcast.sources.files import LogFile
 from intentcast.sources.format import Format
 from intentcast.sources.formats.fields import holder_of, leaves, names_inside, parents_of, read_fields
 from intentcast.sources.formats.table import USUAL_EVENTS
+from intentcast.sources.products import PRODUCT_COLUMNS, own_product, with_products
 from intentcast.sources.reading.amounts import with_value
 from intentcast.sources.reading.columns import lacking
 from intentcast.sources.reading.tables import columns_of
 from intentcast.sources.reading.times import with_time
+from intentcast.sources.reading.typed import Typed, typed_value
 from intentcast.sources.rows import as_rows
 from intentcast.spark import first_text
 
 # These trackers leave it to the site to name its properties, so the usual names are tried.
 _USUAL_PROPERTIES = {
     "item": ("product_id", "item_id", "sku"),
+    "item_name": ("product_name", "item_name"),
     "category": ("category", "product_category"),
+    "price": ("price", "unit_price"),
+    "quantity": ("quantity",),
     "order_id": ("order_id", "transaction_id"),
     "value": ("revenue", "order_total"),
     "currency": ("currency",),
@@ -38,13 +43,14 @@ _USUAL_PROPERTIES = {
     "products": ("products",),
     # These names mean other things on other events.
     "value_of_an_order": ("total", "value", "amount"),
+    "name_of_an_item": ("name",),
     "page_of_a_view": ("url", "path", "screen_name"),
 }
 _WITHOUT_DEFAULT = (
     *("user", "session", "event_id", "page", "agent", "device", "os", "browser", "country", "consent"),
     *("distinct_id", "identified", "library"),
 )
-_PRODUCTS = "array<struct<product_id string, sku string, category string>>"
+_PRODUCTS = "array<struct<product_id string, sku string, category string, name string, price string, quantity string>>"
 _CLIENT_LIBRARY = r"(?i)^(?:posthog-)?(?:web|js|ios|iphone|swift|android|react-native|flutter|unity)"
 _DEVICE_PREFIX = r"^\$device:"
 
@@ -93,6 +99,8 @@ def _mapping(tracker: Tracker) -> EventMapping:
         screen_views=own.screen_views + usual.screen_views,
         pings=own.pings + usual.pings,
         refunds=own.refunds + usual.refunds,
+        cart_removals=own.cart_removals + usual.cart_removals,
+        cart_views=own.cart_views + usual.cart_views,
     )
 
 
@@ -134,11 +142,16 @@ def _read(tracker: Tracker, spark: SparkSession, files: Sequence[LogFile], logs:
         }
     )
     records = _with_ids(with_value(with_time(records, logs, "UTC"), logs), tracker)
+    name = first_text("item_name", F.when(F.col("item").isNotNull(), F.col("name_of_an_item")))
+    price, quantity = (_text_of_amount(records, key) for key in ("price", "quantity"))
+    own = own_product(F.coalesce("item", "item_name"), name, price, quantity)
+    records = with_products(records, F.col("products"), own, usual, logs)
     product = F.get("products", 0)
     has_browsers_agent = F.col("from_client") | (F.col("library").isNull() & ~is_of_an_order)
     return as_rows(
         records,
         **{key: F.col(key) for key in ("time", "event", "page", "order_id", "value", "os", "browser", "country")},
+        **{key: F.col(key) for key in PRODUCT_COLUMNS},
         visitor_id=F.col("visitor"),
         user_id=F.col("user"),
         given_session=F.col("session"),
@@ -147,7 +160,7 @@ def _read(tracker: Tracker, spark: SparkSession, files: Sequence[LogFile], logs:
         item=first_text("item", product["product_id"], product["sku"]),
         category=first_text("category", product["category"]),
         basket=F.col("products")["category"],
-        currency=F.when(F.col("value").isNotNull(), F.col("currency")),
+        currency=F.when(F.coalesce("value", "items_value").isNotNull(), F.col("currency")),
         consent=consent_of(F.col("consent")),
         device=F.lower("device"),
         channel=channel_of(F.col("channel"), F.col("page"), click_id=F.col("click_id")),
@@ -169,6 +182,11 @@ def _records(tracker: Tracker, spark: SparkSession, files: Sequence[LogFile], lo
     records = read_fields(spark, files, fields, [tracker.properties], optional=set(fields) - checked, sparse=checked)
     absent = [key for key in (*_WITHOUT_DEFAULT, *_USUAL_PROPERTIES) if key not in fields]
     return records.withColumns(dict.fromkeys(absent, F.lit(None).cast("string")))
+
+
+def _text_of_amount(records: DataFrame, key: str) -> Column:
+    """Return an amount as text, also if it is in a column of numbers."""
+    return F.coalesce(key, typed_value(records, key, Typed.NUMBER).cast("string"))
 
 
 def _with_ids(records: DataFrame, tracker: Tracker) -> DataFrame:

@@ -11,13 +11,14 @@ from intentcast.config.sources import Logs
 from intentcast.errors import UserError
 from intentcast.sources.files import LogFile
 from intentcast.sources.format import Format
+from intentcast.sources.products import priced
 from intentcast.sources.reading.tables import columns_of, first_records, read_table
 from intentcast.sources.reading.times import with_time
 from intentcast.sources.rows import as_rows
 from intentcast.spark import union
 
 _CLICKS = {"session": 0, "time": 1, "item": 2, "category": 3}
-_BUYS = {"session": 0, "time": 1, "item": 2, "price": 3, "units": 4}
+_BUYS = {"session": 0, "time": 1, "item": 2, "unit_price": 3, "units": 4}
 _LINE = re.compile(r"\d+,\d{4}-\d\d-\d\dT[\d:.]+Z,\d+,(\d+|S|\d+,\d+)")
 
 
@@ -32,8 +33,9 @@ def read(spark: SparkSession, files: Sequence[LogFile], logs: Logs) -> DataFrame
             )
 
     # A price of 0 means that it is not known.
-    price = F.nullif(F.col("price").try_cast("double"), F.lit(0))
-    buy = {"event": F.lit("purchase"), "value": price * F.col("units").try_cast("double")}
+    price = F.nullif(F.col("unit_price").try_cast("double"), F.lit(0))
+    units = F.col("units").try_cast("double")
+    buy = {"event": F.lit("purchase"), "value": price * units, **priced(price, units)}
     click = {"event": F.lit("page_view"), "category": F.col("category")}
     shared = {"visitor_id": F.col("session"), "given_session": F.col("session")}
     shared |= {"time": F.col("time"), "item": F.col("item")}

@@ -21,14 +21,28 @@ def _number(text: Column, decimal: str) -> Column:
     return F.when(text.rlike(shape), F.translate(text, decimal + thousands, ".")).try_cast("double")
 
 
+def _bare(text: Column) -> Column:
+    undecorated = F.regexp_replace(F.when(F.length(text) < 100, text), _DECORATION, "")
+    return F.regexp_replace(undecorated, _NEGATIVE, "-$1$2$3")
+
+
+def _parsed(bare: Column, source: Source) -> Column:
+    return F.coalesce(*(_number(bare, mark) for mark in (",." if source.decimal == "," else ".,")))
+
+
+def _is_ambiguous(bare: Column, source: Source) -> Column:
+    return bare.rlike(_EITHER) & F.lit(source.decimal is None)
+
+
+def amount_of(text: Column, source: Source) -> Column:
+    """Return the text as a number, or null if it is none or is ambiguous."""
+    return F.when(~_is_ambiguous(_bare(text), source), _parsed(_bare(text), source))
+
+
 def with_value(records: DataFrame, source: Source, name: str = "value") -> DataFrame:
     """Turn the text in column `name` into a number, or null, and note an ambiguous one in `problem`."""
     text = F.col(name)
-    undecorated = F.regexp_replace(F.when(F.length(text) < 100, text), _DECORATION, "")
-    bare = records.withColumn(name, F.regexp_replace(undecorated, _NEGATIVE, "-$1$2$3"))
-    marks = ",." if source.decimal == "," else ".,"
-    ambiguous = text.rlike(_EITHER) & F.lit(source.decimal is None)
-    typed = finite(typed_value(records, name, Typed.NUMBER))
-    number = F.coalesce(typed, *(_number(text, mark) for mark in marks))
-    problem = F.coalesce("problem", F.when(ambiguous, AMBIGUOUS_AMOUNT))
+    bare = records.withColumn(name, _bare(text))
+    number = F.coalesce(finite(typed_value(records, name, Typed.NUMBER)), _parsed(text, source))
+    problem = F.coalesce("problem", F.when(_is_ambiguous(text, source), AMBIGUOUS_AMOUNT))
     return without_typed(bare.withColumns({name: number, "problem": problem}), name)

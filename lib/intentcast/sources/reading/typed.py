@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from intentcast.schemas import TIME
 
 TIME_KEYS = ("time",)
-AMOUNT_KEYS = ("value", "quantity", "refunded")
+AMOUNT_KEYS = ("value", "price", "quantity", "refunded")
 
 _LOCAL = r"(?:19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?"
 _ZONED = _LOCAL + r"(?:Z|[+-](?:0\d|1[0-4]):[0-5]\d)"

@@ -11,6 +11,7 @@ from intentcast.sources.files import list_files
 from intentcast.sources.formats import ga4
 from intentcast.synthetic.files import write_shop
 from intentcast.synthetic.shop import Shop
+from intentcast.synthetic.visits import CHECKOUT, visits
 
 SHOP = Shop(date(2025, 3, 1), days=14, events=100_000)
 SMALL = Shop(date(2025, 3, 1), days=1, events=1_000)
@@ -63,6 +64,56 @@ def test_a_purchase_follows_its_receipt_page_by_a_millisecond(events):
     assert set(zip(events.shift().page[bought], events.pause[bought], strict=True)) == {("/receipt", 0.001)}
     assert events.order_id[bought].is_unique
     assert (events.value[bought] > 0).all()
+
+
+def test_a_purchase_costs_what_was_put_in_the_cart_and_a_product_has_one_name_and_price(events):
+    known = events.dropna(subset="visitor_id")
+    steps = known[known.event.isin(["add_to_cart", "begin_checkout", "purchase"])]
+    product = ["visitor_id", "item", "items_value"]
+    bought, before = steps.event == "purchase", steps[product].shift
+    products = known.dropna(subset="item")[["item", "item_name", "price", "currency"]].drop_duplicates()
+
+    # The first minutes of the logs may have the end of a checkout without its start.
+    whole = bought & (steps.time > steps.time.min() + pd.Timedelta(hours=1))
+    assert steps[product][whole].equals(before(1)[whole])
+    assert steps[product][whole].equals(before(2)[whole])
+    assert steps.value[bought].equals(steps.items_value[bought])
+    assert len(products.dropna()) == len(products) == products.item_name.nunique() == 48
+
+
+def test_people_differ_in_how_much_they_buy_at_once(events):
+    carts = events[events.event == "add_to_cart"]
+    quantities = (carts.items_value / carts.price).groupby(carts.visitor_id)
+    first, second = (quantities.nth(n).set_axis(carts.visitor_id[quantities.nth(n).index]) for n in (0, 1))
+
+    assert first[second.index].corr(second) > 0.2
+
+
+def test_the_purchase_rate_changes_from_a_day_and_nothing_else_does(spark):
+    shop, columns = replace(SHOP, events=1_000_000), ["person", "visit", "start", "pages", "cart_page"]
+    shops = (replace(shop, purchase_factor=factor, factor_from=date(2025, 3, 8)) for factor in (1, 2, 0.5))
+    usual, doubled, halved = (visits(spark, one).where("start >= 0").toArrow().to_pandas() for one in shops)
+    later = usual.start >= 7 * 86_400
+
+    for changed, factor in ((doubled, 2), (halved, 0.5)):
+        assert changed[columns].equals(usual[columns])
+        assert changed[~later].equals(usual[~later])
+        purchases = [(one.checkout[later] == len(CHECKOUT)).sum() for one in (changed, usual)]
+        assert purchases[0] / purchases[1] == pytest.approx(factor, rel=0.07)
+    with pytest.raises(UserError, match="from 0 to 3"):
+        replace(shop, purchase_factor=4)
+
+
+def test_regulars_bring_their_share_of_the_traffic_and_each_returns_at_their_own_pace(spark):
+    found = visits(spark, replace(SHOP, days=56, regulars_share=0.5)).where("start >= 0").toArrow().to_pandas()
+    regulars = found[found.regular]
+    by_month = pd.crosstab(regulars.person, regulars.start // (28 * 86_400))
+    stayed = by_month[(by_month > 0).all(axis=1)]
+
+    assert (regulars.pages + regulars.checkout).sum() / (found.pages + found.checkout).sum() == pytest.approx(
+        0.5, abs=0.07
+    )
+    assert stayed[0].corr(stayed[1]) > 0.5
 
 
 def test_pace_and_order_foretell_a_purchase_where_counts_are_equal(events):

@@ -3,7 +3,8 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from intentcast.synthetic.shop import CATEGORIES, ITEMS_PER_CATEGORY, Dice, Shop
+from intentcast.synthetic.catalogue import CATEGORIES, ITEMS_PER_CATEGORY, name_of, price_of
+from intentcast.synthetic.shop import Dice, Shop
 from intentcast.synthetic.visits import CHECKOUT
 
 _LONGEST_PAUSE = 1_200
@@ -33,8 +34,10 @@ def _pages(visits: DataFrame, shop: Shop) -> DataFrame:
         .when(early, dice.pick("kind", *products, "home", "sale"))
         .otherwise(dice.pick("kind", *lists, "product", "sale"))
     )
-    keeps_to_category = in_checkout | dice.chance("keeps", F.when(focused, 0.9).otherwise(0.25))
-    category = F.when(keeps_to_category, F.col("wanted")).otherwise(dice.pick("category", *CATEGORIES))
+    # The checkout is about the product that was put in the cart, so it repeats that page's draws.
+    product = Dice(shop, "person", "visit", F.when(in_checkout, F.col("cart_page")).otherwise(page))
+    keeps_to_category = product.chance("keeps", F.when(focused, 0.9).otherwise(0.25))
+    category = F.when(keeps_to_category, F.col("wanted")).otherwise(product.pick("category", *CATEGORIES))
     seconds = F.aggregate(F.sequence(F.lit(0), page), F.col("start"), lambda now, n: now + _pause(shop, n))
 
     kind_is = F.col("kind").eqNullSafe
@@ -50,7 +53,7 @@ def _pages(visits: DataFrame, shop: Shop) -> DataFrame:
     return (
         visits.select("*", F.explode(all_pages).alias("page"))
         .withColumns({"kind": kind, "category": category, "seconds": seconds})
-        .withColumn("number", 1 + dice.below("item", ITEMS_PER_CATEGORY))
+        .withColumn("number", 1 + product.below("item", ITEMS_PER_CATEGORY))
         .withColumn("path", path)
     )
 
@@ -69,8 +72,11 @@ def clicks(visits: DataFrame, shop: Shop) -> DataFrame:
         fires("begin_checkout", F.col("path") == "/signin", 0),
         fires("purchase", F.col("path") == CHECKOUT[-1], 1_000),
     )
-    about_item = event.isin("view_item", "add_to_cart", "purchase")
-    revenue = F.round(15 + Dice(shop, "person", "visit").wait("revenue", 60), 2)
+    about_item, product = event != "page_view", (F.col("category"), F.col("number"))
+    price = F.round(price_of(*product), 2)
+    # Most people buy one of a thing, and a few usually buy several.
+    buys_another = 0.01 + 0.85 * Dice(shop, "person").share("appetite") ** 4
+    quantity = 1 + Dice(shop, "person", "visit").streak("quantity", buys_another, most=9)
     # A visit that began the evening before can reach into the first day.
     recent = visits.where(F.col("start") > -86_400)
     return (
@@ -82,6 +88,9 @@ def clicks(visits: DataFrame, shop: Shop) -> DataFrame:
             F.coalesce(page >= F.col("login_page"), F.lit(False)).alias("logged_in"),
             F.when(about_item, F.format_string("%s-%d", "category", "number")).alias("item"),
             F.when(about_item, F.col("category")).alias("category"),
-            F.when(event == "purchase", revenue).alias("revenue"),
+            F.when(about_item, name_of(*product)).alias("item_name"),
+            F.when(about_item, price).alias("price"),
+            F.when(about_item & (event != "view_item"), quantity).alias("quantity"),
+            F.when(event == "purchase", F.round(price * quantity, 2)).alias("revenue"),
         )
     )

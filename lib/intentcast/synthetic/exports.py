@@ -5,6 +5,7 @@ from datetime import UTC, datetime, time
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from intentcast.synthetic.catalogue import CURRENCY
 from intentcast.synthetic.shop import Dice, Shop
 
 _PLATFORMS = (
@@ -27,21 +28,27 @@ def _struct(**fields: Column) -> Column:
     return F.struct(*(value.alias(name) for name, value in fields.items()))
 
 
+def _parameter(key: str, text: Column) -> Column:
+    return _struct(key=F.lit(key), value=_struct(string_value=text))
+
+
 def ga4_events(clicks: DataFrame, shop: Shop) -> DataFrame:
     """Return the clicks of the shop's days, in the columns of the BigQuery export."""
     when = _time(shop, F.col("micros"))
     dice = Dice(shop, "device")
     platform = F.split(dice.pick("platform", *_PLATFORMS), "/")
     client_id = F.format_string("%d.%d", dice.below("id", 2**31), dice.below("more id", 2**31))
-    location = _struct(string_value=F.concat(F.lit("https://shop.example.com"), "path"))
-    item = _struct(item_id=F.col("item"), item_category=F.col("category"))
+    location = _parameter("page_location", F.concat(F.lit("https://shop.example.com"), "path"))
+    currency = F.when(F.col("price").isNotNull(), _parameter("currency", F.lit(CURRENCY)))
+    details = {name: F.col(name) for name in ("item_name", "price", "quantity")}
+    item = _struct(item_id=F.col("item"), item_category=F.col("category"), **details)
     order_id = F.when(F.col("revenue").isNotNull(), F.format_string("T%d-%d", "person", "visit"))
     ads_storage = F.when(F.col("consents"), "Yes").when(~F.col("consents"), "No").otherwise("Unset")
     return clicks.where(F.col("micros").between(0, shop.days * 86_400_000_000 - 1)).select(
         F.date_format(when, "yyyyMMdd").alias("event_date"),
         F.unix_micros(when).alias("event_timestamp"),
         F.col("event").alias("event_name"),
-        F.array(_struct(key=F.lit("page_location"), value=location)).alias("event_params"),
+        F.array_compact(F.array(location, currency)).alias("event_params"),
         F.when(F.col("logged_in"), _user_id()).alias("user_id"),
         F.when(F.col("device").isNotNull(), client_id).alias("user_pseudo_id"),
         _struct(analytics_storage=F.lit("Yes"), ads_storage=ads_storage).alias("privacy_info"),

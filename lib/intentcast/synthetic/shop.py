@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 from intentcast.errors import UserError
 from intentcast.spark import hash_share
 
-CATEGORIES = ("bags", "camping", "cycling", "jackets", "running", "shoes")
-ITEMS_PER_CATEGORY = 8
+# Beyond this, focused visitors would have to buy more carts than they fill.
+_HIGHEST_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,20 @@ class Shop:
     events: int
     """The approximate total over all days."""
     seed: int = 1
+    regulars_share: float = 0
+    """The share of the events that come from regular customers, each of whom returns at a pace of their own."""
+    purchase_factor: float = 1
+    """What the purchase rate is multiplied by. Each visit still starts and browses as it would without it."""
+    factor_from: date | None = None
+    """The first day on which `purchase_factor` applies. If None, it always does."""
 
     def __post_init__(self) -> None:
         if self.days < 1 or self.events < self.days:
             raise UserError("A shop needs at least one day, and at least one event a day.")
+        if not 0 <= self.regulars_share < 1:
+            raise UserError(f"regulars_share is {self.regulars_share}. Give one from 0 to below 1.")
+        if not 0 <= self.purchase_factor <= _HIGHEST_FACTOR:
+            raise UserError(f"purchase_factor is {self.purchase_factor}. Give one from 0 to {_HIGHEST_FACTOR}.")
 
 
 class Dice:

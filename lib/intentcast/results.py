@@ -37,6 +37,7 @@ class InitResult:
     readiness: list[Readiness]
     assumed_zone: bool
     warnings: list[str]
+    has_only_orders: bool
 
 
 @dataclass(frozen=True)

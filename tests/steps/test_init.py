@@ -79,6 +79,22 @@ def test_a_counter_is_no_event_id_and_two_event_columns_are_read_as_one(tmp_path
     assert site.outcome.events == ["purchase"]
 
 
+@pytest.mark.parametrize("event", ["", "purchase"], ids=["an orders file", "logs of purchases"])
+def test_a_site_with_only_orders_scores_only_customers(tmp_path, capsys, event):
+    header = "user_id,time,order_id,value" + (event and ",event")
+    rows = [f"ann,2025-03-0{day} 10:00,{day},9.5" + (event and f",{event}") for day in (1, 3)]
+    (tmp_path / "orders.csv").write_text("\n".join([header, *rows, ""]))
+
+    render(init(str(tmp_path / "orders.csv"), tmp_path / "site.toml", timezone="Europe/London"))
+
+    written, report = tomllib.loads((tmp_path / "site.toml").read_text()), said(capsys)
+    assert written["predictions"] == {"targets": ["customer"]}
+    assert ("orders" in written, "path" in written["logs"]) == (not event, bool(event))
+    assert load_site(tmp_path / "site.toml").logs.timezone == "Europe/London"
+    assert "Days: 2, from 2025-03-01 to 2025-03-03" in report
+    assert "There are only orders" in report
+
+
 def test_no_settings_are_written_that_reject_most_rows(tmp_path):
     (tmp_path / "a.csv").write_text("user_id,time\n,2025-03-01\n,2025-03-01\nann,2025-03-01\n")
 

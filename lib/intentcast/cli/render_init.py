@@ -16,8 +16,11 @@ def render_init(result: InitResult) -> None:
     _say_counts(result.survey)
     for warning in result.warnings:
         _line("Warning", warning)
-    _say_mapping(result.mapping, result.site)
-    _say_readiness(result.readiness, result.survey, result.site, result.mapping)
+    if result.has_only_orders:
+        say("\nThere are only orders and no visits, so customers are scored, and visitors and sessions are not.")
+    else:
+        _say_mapping(result.mapping, result.site)
+        _say_readiness(result.readiness, result.survey, result.site, result.mapping)
     say(f"\nWrote {result.config}. Check it, and then run: intentcast run -c {result.config}")
 
 
@@ -26,7 +29,10 @@ def _line(label: str, text: str) -> None:
 
 
 def _say_sources(sources: Mapping[str, dict[str, Any]], site: Site, assumed_zone: bool) -> None:
-    _line("Format", site.logs.format)
+    if site.logs.is_absent:
+        sources = {name: source for name, source in sources.items() if name != "logs"}
+    else:
+        _line("Format", site.logs.format)
     for name, source in sources.items():
         _line(f"{name.capitalize()} at", source["path"])
         if "columns" in source:
@@ -50,8 +56,9 @@ def _say_counts(found: Survey) -> None:
     if found.days:
         run = f"{len(found.longest_run):,} in a row up to {found.longest_run[-1]}"
         _line("Days", f"{len(found.days):,}, from {found.days[0]} to {found.days[-1]}; {run}")
-    _line("Visitors", f"{found.visitors:,}")
-    _line("Events", f"{found.accepted:,}" + (f" ({_counted(found.events)})" if found.events else ""))
+    if found.accepted or not found.orders:
+        _line("Visitors", f"{found.visitors:,}")
+        _line("Events", f"{found.accepted:,}" + (f" ({_counted(found.events)})" if found.events else ""))
     if found.orders:
         _line("Orders", f"{found.orders:,} rows")
     rejected = sum(found.rejected.values())

@@ -1,7 +1,7 @@
 """A site's whole configuration."""
 
 from datetime import date
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from intentcast.config.orders import Orders, Revenue
 from intentcast.config.recipe import Recipe
 from intentcast.config.section import Location, Section
 from intentcast.config.segments import Segment, Segments, check_name, check_segments
-from intentcast.config.sources import Customers, Logs
+from intentcast.config.sources import NO_LOGS, Customers, Logs
 from intentcast.config.tracking import Tracking
 from intentcast.errors import listing
 from intentcast.schemas import Target
@@ -182,8 +182,18 @@ class Site(Section):
         """The longest window of any frequency cap, in nights, including the current one."""
         return max((cap.per_days for cap in (self.segments, *self.all_segments.values()) if cap.max_times), default=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _orders_need_no_logs(cls, given: Any) -> Any:
+        logs = given.get("logs", {}) if isinstance(given, dict) and given.get("orders") else None
+        if isinstance(logs, dict) and logs.keys().isdisjoint({"path", "table", "format", "columns"}):
+            return given | {"logs": logs | {"format": NO_LOGS}}
+        return given
+
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
+        if self.logs.is_absent and not self.orders:
+            raise ValueError("there is nothing to read. Add path and format under [logs], or an [orders] table")
         for name, outcome in self.outcomes.items():
             if name == self.outcome.name:
                 raise ValueError(f'[outcome] is already called "{name}". Give [outcomes.{name}] another name')

@@ -12,6 +12,9 @@ from intentcast.config.columns import Column, LogColumns
 from intentcast.config.section import Location, Section
 from intentcast.errors import suggestion
 
+NO_LOGS = "none"
+"""The format of a site that has an orders file and no logs."""
+
 _CONTACT = re.compile(r"(.*[ _.-])?(e-?mail|(tele|mobile|cell)?phone)([ _-]?(address|number))?", re.IGNORECASE)
 
 
@@ -47,11 +50,16 @@ class Source(Section):
             raise ValueError('there is no such encoding. Give a name such as "windows-1252" or "shift_jis"') from None
         return encoding and codecs.lookup(encoding).name
 
+    @property
+    def is_absent(self) -> bool:
+        """Whether the site does without this input."""
+        return False
+
     @model_validator(mode="after")
     def _has_one_location(self) -> Self:
         if self.path and self.table:
             raise ValueError("path and table are both set. Remove one")
-        if not (self.path or self.table):
+        if not (self.path or self.table or self.is_absent):
             raise ValueError('there is no "path". Add a line path = "...", or table = "catalog.schema.name"')
         return self
 
@@ -66,6 +74,10 @@ class Logs(Source):
     behind_proxy: bool | None = None
     """Whether an access log's clients are in X-Forwarded-For. If unset, it is assumed for private addresses."""
     hash_key: SecretStr | None = None
+
+    @property
+    def is_absent(self) -> bool:
+        return self.format == NO_LOGS and not (self.path or self.table)
 
     @field_validator("timezone")
     @classmethod

@@ -10,11 +10,11 @@ _INTRODUCTION = "# Written by `intentcast init`. Relative paths start at this fi
 _TABLES = {
     "logs.columns": "Guessed, so check them: names from the header, or positions from 0.\n"
     "Of a list, each row takes the first that has a value.\n"
-    "Others: event, page, item, category, user, session, event_id, order_id, value,\n"
-    "currency, agent, device, country, channel, consent.",
+    "Others: event, page, item, item_name, category, user, session, event_id, order_id,\n"
+    "value, price, quantity, currency, agent, device, country, channel, consent.",
     "orders": "Outcomes that the site never saw. They count for labels, suppression and lift.",
     "orders.columns": "Guessed, so check them. Keys: user, visitor, time, order_id, value,\n"
-    "status, currency, quantity, refunded.",
+    "status, currency, quantity, refunded, item, item_name, category, price, country.",
     "events": "The site's own names for what the features count.",
     "outcome": "What counts as buying. A signed quote or a sign-up serves as well as an order.",
 }
@@ -24,6 +24,7 @@ _KEYS = {
     "logs.date_order": 'With "dmy", 03/04/2025 is 3 April. With "mdy", it is March 4.',
     "orders.line_items": "Each row is one line of an order, and the values of its lines add up.",
     "customers.attributes": "The columns that the models may use. Name only those known before a purchase.",
+    "predictions.targets": "There are no visits, so only customers can be scored.",
     "warehouse.path": "Tables, reports and, unless MLFLOW_TRACKING_URI is set, the models.",
     "outcome.events": 'Or the page that only buyers reach: pages = ["/thank-you"].',
     "sessions.gap_minutes": "A longer pause ends a session.",

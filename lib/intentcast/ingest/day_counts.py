@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from intentcast.config.event_mapping import EventMapping
 from intentcast.errors import UserError, listing
+from intentcast.ingest.only_orders import holds_only_orders
 from intentcast.run import Run
 from intentcast.sources.event_types import is_cart, is_order, is_page_view, is_purchase
 from intentcast.sources.formats import event_mappings
@@ -29,6 +30,10 @@ def refresh_day_counts(run: Run, transaction: Transaction, manifest: Manifest) -
             for day, visitors in count_hourly_visitors(events, run.spec.zone).items():
                 counts[day].hourly_visitors = visitors
             manifest.days |= {day: counts.get(day, DayCounts()) for day in stale}
+    totals = (
+        sum(getattr(one, kind) for one in manifest.days.values()) for kind in ("events", "page_views", "purchases")
+    )
+    manifest.has_only_orders = holds_only_orders(run.site.logs, *totals)
 
 
 def count_days(events: DataFrame, rejected: DataFrame, mappings: Mapping[str, EventMapping]) -> dict[date, DayCounts]:

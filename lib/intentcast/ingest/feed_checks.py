@@ -8,6 +8,7 @@ from statistics import median
 
 from intentcast.config.site import Nightly
 from intentcast.errors import listing
+from intentcast.ingest import only_orders
 from intentcast.ingest.outages import Kind, Outage, find_outages
 from intentcast.sources.rows import NO_CONSENT
 from intentcast.storage.manifest import DayCounts, Manifest
@@ -38,14 +39,34 @@ class Health:
     usual_events: float = 0
 
 
+def covered_days(manifest: Manifest, until: date = date.max) -> list[date]:
+    """Return the days that the logs cover, in order. With only orders, those include the days without trade."""
+    if manifest.has_only_orders:
+        return only_orders.calendar(manifest, until)
+    return list(without_stray_days(manifest.dated(until)))
+
+
+def delivered_days(manifest: Manifest, settings: Nightly, until: date) -> list[date]:
+    """Return the covered days and, with only orders, the days after the last order while their silence is usual."""
+    days = covered_days(manifest, until)
+    if manifest.has_only_orders and days:
+        return days + only_orders.quiet_days_after(manifest, days[-1], until, settings)
+    return days
+
+
 def logged_days(manifest: Manifest, settings: Nightly, until: date = date.max) -> list[date]:
     """Return the days whose outcomes are known. Training and live accuracy take their labels only from these."""
     unknown = days_with_unknown_outcomes(manifest, settings, until)
-    return [day for day in without_stray_days(manifest.dated(until)) if day not in unknown]
+    return [day for day in covered_days(manifest, until) if day not in unknown]
 
 
 def days_with_unknown_outcomes(manifest: Manifest, settings: Nightly, until: date = date.max) -> set[date]:
     """Return the days that may lack purchases, because of incomplete logs, uningested orders or a tracking outage."""
+    if manifest.has_only_orders:
+        undated, days = _undated(manifest), manifest.dated(until)
+        unreadable = {day for day, counts in days.items() if _check_readable(counts, undated[day], settings).stops}
+        unread = only_orders.trading_days(manifest).keys() - only_orders.ingested_days(manifest)
+        return unreadable | (unread | manifest.days_lacking_orders()).intersection(covered_days(manifest, until))
     real, limit = without_stray_days(manifest.dated(until)), settings.expected_purchases
     unknown = _incomplete_days(manifest, real, settings) | (manifest.days_lacking_orders() & real.keys())
     for kind in _KIND_NAMES:
@@ -60,6 +81,8 @@ def check_day(manifest: Manifest, day: date, settings: Nightly, lookback: int, l
 
     `loose_rows` counts the rows delivered in this run in files where no row had a usable time.
     """
+    if manifest.has_only_orders:
+        return _check_orders(manifest, day, settings, loose_rows)
     days = manifest.dated(day)
     real = without_stray_days(days)
     counts, usual = days.get(day, DayCounts()), _usual(real, day)
@@ -93,6 +116,18 @@ def check_day(manifest: Manifest, day: date, settings: Nightly, lookback: int, l
     return health
 
 
+def _check_orders(manifest: Manifest, day: date, settings: Nightly, loose_rows: int) -> Health:
+    """Check a day of a site with only orders. It may have any size, but must not be the silence of a late delivery."""
+    health = _check_readable(manifest.days.get(day, DayCounts()), loose_rows + _undated(manifest)[day], settings)
+    trading = only_orders.trading_days(manifest)
+    if silence := only_orders.unusual_silence(trading, day, settings):
+        has_resumed = bool(trading) and min(trading) < day < max(trading)
+        (health.warnings if has_resumed else health.stops).append(silence)
+    if small := only_orders.unusual_size(trading, day, settings):
+        health.warnings.append(small)
+    return health
+
+
 def _incomplete_days(manifest: Manifest, real: Mapping[date, DayCounts], settings: Nightly) -> set[date]:
     undated = _undated(manifest)
     # Size is compared only with the same weekday, because a small day may be an ordinary weekend.
@@ -115,10 +150,7 @@ def _described(outage: Outage, kind: Kind) -> str:
     )
 
 
-def _check(
-    counts: DayCounts, usual: list[DayCounts], undated: float, settings: Nightly, usual_in_size: list[DayCounts]
-) -> Health:
-    """Return the faults of a single day: unreadable rows, too few events, an early end or no page views."""
+def _check_readable(counts: DayCounts, undated: float, settings: Nightly) -> Health:
     health = Health()
     faults = {reason: counts.rejected.get(reason, 0) for reason in UNREADABLE_REASONS}
     faults["without a usable time"] = round(undated)
@@ -129,7 +161,14 @@ def _check(
             f"{percent:.1f}% of the rows are unreadable, where {settings.max_unreadable_percent:g}% is allowed: "
             f"{listing(f'{count:,} {reason}' for reason, count in faults.items() if count)}."
         )
+    return health
 
+
+def _check(
+    counts: DayCounts, usual: list[DayCounts], undated: float, settings: Nightly, usual_in_size: list[DayCounts]
+) -> Health:
+    """Return the faults of a single day: unreadable rows, too few events, an early end or no page views."""
+    health = _check_readable(counts, undated, settings)
     size = health.usual_events = median(other.events for other in usual_in_size) if usual_in_size else 0
     lost_ids = counts.rejected.get("no_visitor", 0)
     also = f" Another {lost_ids:,} rows have no visitor." if lost_ids > counts.events else ""

@@ -10,12 +10,13 @@ from pyspark.sql import functions as F
 from intentcast.errors import UserError
 from intentcast.ingest.feed_checks import UNREADABLE_REASONS
 from intentcast.schemas import EVENT_FIELDS, UNDATED
+from intentcast.sources.products import PRODUCT_COLUMNS
 from intentcast.sources.rows import FATAL_PROBLEMS, NOT_UTF8, garbled
 from intentcast.storage.manifest import Manifest, Part
 
 _WORDED = ("page", "item", "item_name", "category", "country", "channel")
 # The hash skips these where they are null, so a column that is added here leaves stored checksums valid.
-_SPARSE = ("basket", "item_name", "price", "items_value")
+_SPARSE = ("basket", *PRODUCT_COLUMNS)
 # Any large log has a few requests with arbitrary bytes.
 _GARBLED_SHARE = 0.001
 

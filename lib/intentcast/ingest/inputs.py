@@ -15,7 +15,7 @@ _DAY = timedelta(days=1)
 def present_files(run: Run, days: Days | None = None) -> dict[str, LogFile]:
     """Return the logs and orders that are there now, by identity. Of a table of logs, only `days` are looked at."""
     site, log_format, present = run.site, format_of(run.site), present_slices(run, days)
-    orders = source_files(site.orders, "orders") if site.orders and site.orders.path else []
+    orders = source_files(site.orders, "orders", site.warehouse.path) if site.orders and site.orders.path else []
     present |= {OF_ORDERS + file.name: file for file in orders}
     if site.logs.path:
         customers = source_files(site.customers, "customers") if site.customers and site.customers.path else []

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from pyspark.sql import DataFrame
 
 from intentcast.errors import UserError
-from intentcast.ingest.feed_checks import check_day, without_stray_days
+from intentcast.ingest.feed_checks import check_day, covered_days, delivered_days
 from intentcast.ingest.file_stats import unreadable_example
 from intentcast.ingest.usable_days import usable_days
 from intentcast.run import Run
@@ -51,7 +51,9 @@ def check_feed(
 def day_to_publish(run: Run, until: date | None, accept: bool) -> date:
     """Return the last complete day, since an export often ends in mid-day. A requested day is never skipped."""
     last_usable, manifest = usable_days(run, until)[-1], run.manifest()
-    newest = max(without_stray_days(manifest.dated(min(until or date.max, run.today - timedelta(days=1)))))
+    newest = covered_days(manifest, min(until or date.max, run.today - timedelta(days=1)))[-1]
+    if until and until < run.today and until in delivered_days(manifest, run.site.nightly, until):
+        newest = until
     # A day whose purchases may be incomplete gives no labels, but can be published.
     if newest != last_usable and (
         accept or newest == until or not check_day(manifest, newest, run.site.nightly, 1).stops

@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 from intentcast.errors import UserError, listing
-from intentcast.ingest.feed_checks import check_day, logged_days, without_stray_days
+from intentcast.ingest.feed_checks import check_day, covered_days, logged_days
 from intentcast.ingest.file_stats import commonest_events
 from intentcast.ingest.settings import check_settings
 from intentcast.run import Run
@@ -20,7 +20,7 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
     # Today is not over, so who buys today is not yet known.
     last = min(until or date.max, run.today - timedelta(days=1))
     days = manifest.dated(last)
-    if not any(counts.events for counts in days.values()):
+    if not any(counts.accepted if manifest.has_only_orders else counts.events for counts in days.values()):
         raise UserError(
             f"The warehouse has no events up to {until or 'yesterday'}.\n"
             "Run `intentcast sessionize`, and look in the `rejected` table if it accepts no rows."
@@ -28,10 +28,10 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
     if stale_days(DAY_COUNTS, run.site, run.warehouse.record(STATE, State), signatures(DAY_COUNTS, run.site, days)):
         raise UserError("The events or outcomes have changed since the logs were read.\nRun `intentcast sessionize`.")
     outcome = mapping.outcome_events + mapping.outcome_pages + mapping.outcome_categories
-    for kind, sought, fix in (
-        ("purchases", outcome, f"events or pages under [outcome{run.outcome and f's.{run.outcome}'}]"),
-        ("page_views", mapping.page_views, "page_view under [events]"),
-    ):
+    needed = [("purchases", outcome, f"events or pages under [outcome{run.outcome and f's.{run.outcome}'}]")]
+    if not manifest.has_only_orders:
+        needed.append(("page_views", mapping.page_views, "page_view under [events]"))
+    for kind, sought, fix in needed:
         if not any(
             getattr(counts, kind) or (kind == "purchases" and mapping.with_orders and counts.orders)
             for counts in days.values()
@@ -43,7 +43,7 @@ def usable_days(run: Run, until: date | None = None) -> list[date]:
                 f"Set {fix}."
             )
     if not (logged := logged_days(manifest, run.site.nightly, last)):
-        stops = check_day(manifest, max(without_stray_days(days)), run.site.nightly, 1).stops
+        stops = check_day(manifest, covered_days(manifest, last)[-1], run.site.nightly, 1).stops
         raise UserError(
             f"No day passes the feed checks. On the last day: {' '.join(stops)}\n"
             "Look in the `rejected` table, or raise the limit under [nightly]."

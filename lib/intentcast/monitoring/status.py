@@ -7,7 +7,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from intentcast.activation import files, owed
-from intentcast.ingest.feed_checks import without_stray_days
+from intentcast.config.site import Nightly
+from intentcast.ingest.feed_checks import delivered_days
 from intentcast.monitoring.night import ALARMS, Alarms, Night, night_file
 from intentcast.registry.registry import Registry
 from intentcast.schemas import Target
@@ -65,10 +66,9 @@ def last_night(warehouse: Warehouse, yesterday: date) -> LastNight | None:
     return LastNight(day=nights[-1], days_behind=(yesterday - nights[-1]).days, segments=sizes)
 
 
-def days_without_logs(warehouse: Warehouse, yesterday: date) -> list[date]:
-    """Return the recent days, after the first that has events, on which there are none."""
-    days = without_stray_days(warehouse.record(MANIFEST, Manifest).dated())
-    return _gaps([day for day, counts in days.items() if counts.events], yesterday)
+def days_without_logs(warehouse: Warehouse, settings: Nightly, yesterday: date) -> list[date]:
+    """Return the recent days, after the first that has events, whose logs have not come."""
+    return _gaps(delivered_days(warehouse.record(MANIFEST, Manifest), settings, yesterday), yesterday)
 
 
 def unpublished_nights(warehouse: Warehouse, yesterday: date) -> list[date]:

@@ -13,7 +13,7 @@ from intentcast.config.sources import zone_suggestion
 from intentcast.config.write import site_toml
 from intentcast.errors import UserError
 from intentcast.ingest.discovery.detection import detect
-from intentcast.ingest.discovery.settings import inspect_logs, settings_for
+from intentcast.ingest.discovery.settings import has_only_orders, inspect_logs, settings_for
 from intentcast.ingest.discovery.survey import readiness
 from intentcast.ingest.discovery.trial import ids_are_shared
 from intentcast.results import InitResult
@@ -39,20 +39,24 @@ def init(
     """Detect the format and columns of the files at `logs`, write the settings to `config`, and return the findings."""
     _check_options(config, force, timezone, date_order)
     folder = config.resolve().parent
-    sources = detect(_absolute(logs), str(folder / "warehouse"), log_format)
+    # A site without logs still has a [logs] table, for its time zone.
+    sources: dict[str, dict[str, Any]] = {"logs": {}} | detect(_absolute(logs), str(folder / "warehouse"), log_format)
     sources["logs"]["timezone"] = timezone or "UTC"
     for source in sources.values():
-        source["date_order"] = source.get("date_order") or date_order
-    sources["logs"]["date_order"] = date_order or sources["logs"]["date_order"]
+        if "path" in source:
+            source["date_order"] = source.get("date_order") or date_order
+    main = sources["logs" if "path" in sources["logs"] else "orders"]
+    main["date_order"] = date_order or main["date_order"]
     site = _site(sources, folder)
 
     found, mapping, warnings = inspect_logs(site, spark)
     if "columns" in sources["logs"] and ids_are_shared(found):
         warnings.append(_SHARED_IDS.format(sources["logs"]["columns"].pop("event_id")))
         site = _site(sources, folder)
-    _write(config, settings_for(sources, site, mapping, folder))
-    models = readiness(found, site) if found.days else []
-    return InitResult(config, site, sources, found, mapping, models, timezone is None, warnings)
+    only_orders = has_only_orders(site, found, mapping)
+    _write(config, settings_for(sources, site, mapping, folder, only_orders))
+    models = readiness(found, site) if found.days and not only_orders else []
+    return InitResult(config, site, sources, found, mapping, models, timezone is None, warnings, only_orders)
 
 
 def _site(sources: Mapping[str, Mapping[str, Any]], folder: Path) -> Site:

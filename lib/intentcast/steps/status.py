@@ -33,7 +33,7 @@ def status(site: Site) -> StatusResult:
     return replace(
         found,
         last_night=read.last_night(warehouse, yesterday),
-        days_without_logs=read.days_without_logs(warehouse, yesterday),
+        days_without_logs=read.days_without_logs(warehouse, site.nightly, yesterday),
         unpublished_nights=read.unpublished_nights(warehouse, yesterday),
         models=models,
         exports=read.latest_exports(warehouse),

@@ -86,6 +86,8 @@ class Manifest(BaseModel):
     days: dict[date, DayCounts] = {}
     kept_from: date = date.min
     """Earlier days were dropped by `keep_days`, and are not ingested again."""
+    has_only_orders: bool = False
+    """Whether the site has orders and no visits. Its days without trade are then absent from `days`, and no gaps."""
 
     def of(self, outcome: str) -> "Manifest":
         """Return the manifest for an outcome's feed checks: an additional outcome's counts replace `purchases`."""

@@ -41,6 +41,11 @@ def detected(folder, files, log_format=None):
             'date,time,timestamp,data\n2025-03-01,10:00,2025-03-01 10:00,"{""$device_id"": 1, ""$user_id"": 2}"\n',
             {"visitor": "data.$device_id", "user": "data.$user_id", "time": "timestamp"},
         ),
+        (
+            "uid,ts,Product Name,price,qty\n1,1741942800,Hat,5,2\n",
+            {"visitor": "uid", "time": "ts", "item_name": "Product Name"}
+            | {"value": "price", "price": "price", "quantity": "qty"},
+        ),
         ("uid,ts,event_id\n1,1741942800,3\n2,1741942801,3\n", {"visitor": "uid", "time": "ts"}),
         (
             '{"user": {"id": 1}, "ts": 1741942800, "page": {"url": "/a"}}\n',
@@ -134,7 +139,8 @@ def test_orders_and_customers_among_the_logs_are_set_apart(tmp_path):
                 "#1,ann@example.com,,,,2025-03-01,1,30,,,",
             ],
             {"user": "Email", "time": "Created at", "order_id": "Name", "value": "Total"}
-            | {"status": "Financial Status", "currency": "Currency", "refunded": "Refunded Amount"},
+            | {"status": "Financial Status", "currency": "Currency", "refunded": "Refunded Amount"}
+            | {"price": "Lineitem price", "quantity": "Lineitem quantity"},
             False,
         ),
         (
@@ -165,6 +171,22 @@ def test_the_columns_of_orders_are_guessed_and_whether_their_lines_add_up(tmp_pa
     orders = detected(tmp_path, files)["orders"]
 
     assert (orders["columns"], orders.get("line_items", False)) == (columns, line_items)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "tables"),
+    [
+        ("orders.csv", "user_id,time\nann,2025-03-01\n", ["orders"]),
+        ("march.csv", "user_id,time,order_id\nann,2025-03-01,7\n", ["orders"]),
+        ("march.csv", "user_id,time,order_id\nann,2025-03-01,7\nann,2025-03-02,\n", ["logs"]),
+        ("march.csv", "user_id,time,order_id,url\nann,2025-03-01,7,/thanks\n", ["logs"]),
+    ],
+    ids=["named so", "order ids", "other rows too", "pages"],
+)
+def test_a_folder_of_nothing_but_orders_has_no_logs(tmp_path, name, text, tables):
+    found = detected(tmp_path, {name: text})
+
+    assert {table: found[table]["path"] for table in found} == dict.fromkeys(tables, str(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Infers the [logs], [orders] and [customers] settings from the files at a location."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -14,7 +14,7 @@ from intentcast.ingest.discovery.guessing import (
     proven_date_order,
     sample_of,
 )
-from intentcast.ingest.discovery.order_columns import are_line_items, guess_order_columns
+from intentcast.ingest.discovery.order_columns import are_line_items, guess_order_columns, holds_orders
 from intentcast.ingest.discovery.trial import check_sample
 from intentcast.sources.files import LogFile, list_files
 from intentcast.sources.formats import FORMATS
@@ -30,7 +30,10 @@ _FILES_SAMPLED = 8
 
 
 def detect(location: str, warehouse: str, log_format: str | None = None) -> dict[str, dict[str, Any]]:
-    """Return the [logs], [orders] and [customers] tables for the files at `location` that are outside `warehouse`."""
+    """Return the [logs], [orders] and [customers] tables for the files at `location` that are outside `warehouse`.
+
+    There is no [logs] if the files hold only orders and customers.
+    """
     if log_format is not None and log_format not in FORMATS:
         raise UserError(f'Unknown format "{log_format}". Choose from: {listing(FORMATS)}.')
     files = list_files(location, outside=warehouse)
@@ -40,15 +43,36 @@ def detect(location: str, warehouse: str, log_format: str | None = None) -> dict
 
     sides = _side_files(formats)
     logs = [file for file in formats if not any(file in side for side in sides.values())]
+    orders = [*logs, *sides.get("orders", ())]
+    are_orders = (formats[file] == "table" and holds_orders(sample_of(file), file not in logs) for file in orders)
+    if orders and not log_format and all(are_orders):
+        tables = _side_tables(sides | {"orders": orders}, formats, warehouse, None)
+        if "orders" in tables:
+            return tables if "customers" in sides else {"orders": tables["orders"] | {"path": location}}
+    if not logs:
+        sides, logs = {}, list(formats)
     settings: dict[str, Any] = {"path": location, "format": log_format or _one_format({f: formats[f] for f in logs})}
     if settings["format"] == "table":
         settings |= _table_settings(logs)
 
-    tables = {"logs": settings}
+    tables = {"logs": settings} | _side_tables(sides, formats, warehouse, settings.get("columns", {}))
+    if sides:
+        # Reading the logs skips the orders and the customers, so their common folder serves and misses no later file.
+        others = set(formats) - set(logs)
+        by_word = path_of_logs(logs, others, warehouse)
+        settings["path"] = by_word or (location if set(sides) <= set(tables) else path_of(logs, others, warehouse))
+    return tables
+
+
+def _side_tables(
+    sides: Mapping[str, list[LogFile]], files: Collection[LogFile], warehouse: str, log_columns: dict[str, Any] | None
+) -> dict[str, dict[str, Any]]:
+    """Return [orders] and [customers], for those of the `sides` that have the columns that they need."""
+    tables: dict[str, dict[str, Any]] = {}
     for section, side in sides.items():
         sample = sample_of(side[0])
         if section == "orders":
-            columns = guess_order_columns(sample, settings.get("columns", {}))
+            columns = guess_order_columns(sample, log_columns)
             usable = "time" in columns and bool({"user", "visitor"} & set(columns))
         else:
             columns = guess_customer_columns(sample)
@@ -57,15 +81,10 @@ def detect(location: str, warehouse: str, log_format: str | None = None) -> dict
             time = columns.get("time", columns.get("valid_from"))
             order = None if time is None else proven_date_order(sample[time])
             word = re.search(_SIDE_FILES[section].pattern, side[0].name, re.IGNORECASE)
-            path = path_of(side, set(formats) - set(side), warehouse, word[0] if word else None)
+            path = path_of(side, set(files) - set(side), warehouse, word[0] if word else None)
             tables[section] = {"path": path, "date_order": order, "columns": columns}
             if section == "orders" and are_line_items(sample, columns):
                 tables[section]["line_items"] = True
-    if sides:
-        # Reading the logs skips the orders and the customers, so their common folder serves and misses no later file.
-        others = set(formats) - set(logs)
-        by_word = path_of_logs(logs, others, warehouse)
-        settings["path"] = by_word or (location if set(sides) <= set(tables) else path_of(logs, others, warehouse))
     return tables
 
 
@@ -110,7 +129,7 @@ def _side_files(formats: dict[LogFile, str | None]) -> dict[str, list[LogFile]]:
             section = "orders" if {"order_id", "value"} <= set(guess_order_columns(sample_of(file), {})) else None
         if section and is_table and not has_events(sample_of(file)):
             sides.setdefault(section, []).append(file)
-    return sides if sum(map(len, sides.values())) < len(formats) else {}
+    return sides
 
 
 def _table_settings(files: Sequence[LogFile]) -> dict[str, Any]:

@@ -27,11 +27,14 @@ USUAL_NAMES = {
     "created_at order_date invoice_date date_created event_date date",
     "event": "event event_name event_type action behavior_type behavior behaviour activity type",
     "page": "page page_url page_path page_location current_url url path uri",
-    "item": "item item_id product_id product sku product_sku product_skus",
+    "item": "item item_id product_id product sku product_sku product_skus stock_code",
+    "item_name": "item_name product_name product_title",
     "category": "category category_id item_category product_category category_code",
     "event_id": "insert_id event_uuid event_id message_id hit_id",
     "order_id": "order_id transaction_id order_number order_no",
     "value": "value revenue order_value order_total total amount price",
+    "price": "unit_price item_price product_price price",
+    "quantity": "quantity qty item_quantity product_quantity",
     "currency": "currency currency_code",
     "agent": "user_agent agent http_user_agent ua",
     "device": "device device_type device_category",
@@ -81,6 +84,8 @@ def guess_log_columns(sample: Sample) -> dict[str, Any]:
         found["visitor"] = found[(mostly_there or ids)[0]]
     if found.get("user") == found.get("visitor"):
         found.pop("user", None)
+    if "price" not in found:
+        found.pop("quantity", None)
     # Sessions are split by inactivity, unless the log's session id is its only visitor id.
     if found.get("session") != found.get("visitor"):
         found.pop("session", None)
@@ -137,6 +142,8 @@ def guess_event_mapping(events: Iterable[str], usual: EventMapping) -> EventMapp
         screen_views=among(usual.screen_views),
         pings=among(usual.pings),
         refunds=among(usual.refunds),
+        cart_removals=among(usual.cart_removals),
+        cart_views=among(usual.cart_views),
     )
 
 

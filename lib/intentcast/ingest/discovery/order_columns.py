@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from intentcast.config.columns import Column
-from intentcast.ingest.discovery.guessing import USUAL_NAMES, Sample, by_name, by_values, has_no_header
+from intentcast.ingest.discovery.guessing import USUAL_NAMES, Sample, by_name, by_values, has_events, has_no_header
 from intentcast.sources.reading.columns import loose
 
 # The likeliest name comes first.
@@ -23,12 +23,24 @@ _NAMES = {
     "status": "financial_status payment_status order_status status",
     "currency": f"{USUAL_NAMES['currency']} order_currency",
     "refunded": "refunded_amount refund_amount amount_refunded total_refunded refund_total",
+    "item": f"{USUAL_NAMES['item']} lineitem_sku",
+    "item_name": f"{USUAL_NAMES['item_name']} lineitem_name description",
+    "category": f"{USUAL_NAMES['category']} product_type",
+    "price": _UNIT_PRICES,
+    "country": f"{USUAL_NAMES['country']} billing_country",
 }
 
 
-def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column]) -> dict[str, Column]:
-    """Return a guess at [orders.columns], for a site whose logs have `log_columns`."""
+def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column] | None) -> dict[str, Column]:
+    """Return a guess at [orders.columns], for a site whose logs have `log_columns`. Without logs, those are None."""
     found = by_name(sample, _NAMES)
+    if log_columns is not None:
+        # The logs give the country, and may spell it in another way.
+        found.pop("country", None)
+    log_columns = log_columns or {}
+    # Without an item beside it, a description may be a note about the customer.
+    if "item" not in found and _is_called(found.get("item_name"), "description"):
+        del found["item_name"]
     if "time" not in found and "time" in (looks := by_values(sample)):
         found["time"] = looks["time"]
     if has_no_header(sample):
@@ -39,8 +51,10 @@ def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column]) -> di
         found = by_name(sample, {"order_id": "name"}) | found
     elif _is_called(log_columns.get("visitor"), "device_id"):
         found = by_name(sample, {"visitor": "device_id"}) | found
-    if not _is_called(found.get("value"), _UNIT_PRICES):
+    if "price" not in found:
         found.pop("quantity", None)
+    elif found["price"] == found["value"]:
+        del found["price"]
 
     # If the logs use a user or session id as the visitor, the orders must do the same in order to join them.
     for key in ("user", "session"):
@@ -49,11 +63,23 @@ def guess_order_columns(sample: Sample, log_columns: Mapping[str, Column]) -> di
     return {key: found[key] for key in _NAMES if key in found and key != "session"}
 
 
+def holds_orders(sample: Sample, is_named_so: bool) -> bool:
+    """Return whether a table is one of orders, with no pages and no events.
+
+    Unless the file's name speaks of orders, nearly every row must also have an order id.
+    """
+    columns = guess_order_columns(sample, None)
+    if has_events(sample) or by_name(sample, {"page": USUAL_NAMES["page"]}):
+        return False
+    ids = sample[columns["order_id"]] if "order_id" in columns else []
+    return is_named_so or sum(map(bool, ids)) > 0.9 * len(ids)
+
+
 def are_line_items(sample: Sample, columns: Mapping[str, Column]) -> bool:
     """Return whether an order's rows are line items to be summed, as opposed to rows that hold the order's total."""
     if not {"order_id", "value"} <= set(columns):
         return False
-    if "quantity" in columns or _is_called(columns["value"], _LINE_TOTALS):
+    if ("quantity" in columns and "price" not in columns) or _is_called(columns["value"], _LINE_TOTALS):
         return True
     # Rows of one order at different times are status changes, not line items.
     values = defaultdict(list)

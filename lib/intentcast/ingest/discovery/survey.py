@@ -29,6 +29,7 @@ class Survey:
     """A summary of the logs' contents."""
 
     days: list[date]
+    """The days that have events or, if there are none, orders."""
     visitors: int
     accepted: int
     orders: int
@@ -79,7 +80,7 @@ def survey(cleaned: DataFrame, outcome: Collection[str]) -> Survey:
         return Counter({row.name: row.rows for row in found[kind]})
 
     return Survey(
-        days=sorted(row.day for row in found["logged"]),
+        days=sorted(row.day for row in found["logged"] or found["order"]),
         visitors=sum(row.people for row in found["visitor"]),
         accepted=sum(row.rows for row in found["logged"]),
         orders=sum(row.rows for row in found["order"]),
@@ -106,7 +107,7 @@ def _facts(cleaned: DataFrame, outcome: Collection[str]) -> DataFrame:
     facts = F.array(
         fact(reason.isin(*FATAL_PROBLEMS), reason, name=F.col("file"), line=F.col("line")),
         fact(~accepted, F.when(from_orders, "rejected order").otherwise("rejected"), name=reason),
-        fact(accepted & is_order(), "order"),
+        fact(accepted & is_order(), "order", day=day),
         fact(logged, "logged", day=day),
         fact(logged, "event", name=event),
         fact(logged & F.col("visitor_id").isNotNull(), "visitor", who=F.col("visitor_id")),

@@ -42,6 +42,8 @@ FORMATS = {
 
 def format_of(site: Site) -> Format:
     """Return the site's log format. Raise if its name is unknown."""
+    if site.logs.is_absent:
+        return table.FORMAT
     if site.logs.format not in FORMATS:
         raise UserError(f'Unknown format "{site.logs.format}" under [logs]. Choose from: {listing(FORMATS)}.')
     return FORMATS[site.logs.format]

@@ -11,7 +11,7 @@ from intentcast.config.event_mapping import EventMapping
 from intentcast.config.site import Site
 from intentcast.features.kernel.rows import LONGEST_NAME
 from intentcast.features.kernel.shop import ALL_ORDERS, ORDER_COUNTS, POPULARITY_DAYS, ShopState
-from intentcast.ingest.feed_checks import without_stray_days
+from intentcast.ingest.feed_checks import covered_days
 from intentcast.purchases.totals import TOTALS, Totals
 from intentcast.run import Run
 from intentcast.sessions.sessionize import days_around
@@ -65,7 +65,7 @@ def order_counts(mentions: DataFrame, purchases: DataFrame, mapping: EventMappin
 
 def logs_begin(manifest: Manifest, until: date) -> date:
     """Return the first day of the warehouse that holds more than a few mistimed rows."""
-    return min(without_stray_days(manifest.dated(until)), default=until)
+    return min(covered_days(manifest, until), default=until)
 
 
 def shop_state(site: Site, warehouse: Warehouse, cut_days: Collection[date]) -> ShopState:

@@ -4,6 +4,7 @@ from datetime import date
 
 from intentcast.errors import UserError
 from intentcast.features.popularity import refresh_popularity
+from intentcast.ingest.feed_checks import delivered_days
 from intentcast.ingest.usable_days import usable_days
 from intentcast.registry.champions import lacks_a_model, serving_versions
 from intentcast.results import PreviewResult
@@ -17,7 +18,7 @@ def preview(run: Run, day: date | None = None) -> PreviewResult:
     """Return each segment's size and overlaps on `day`, which is the last complete one by default."""
     logged = usable_days(run)
     day = day or logged[-1]
-    if day not in run.manifest().days:
+    if day not in run.manifest().days and day not in delivered_days(run.manifest(), run.site.nightly, day):
         raise UserError(f"The warehouse has no logs of {day}.\nGive a --day from {logged[0]} to {logged[-1]}.")
     for one in run.outcomes.values():
         if lacks_a_model(one):

@@ -77,7 +77,7 @@ def train(
         own_champion(registry_of(run), target)
     build_examples(run, targets)
     counts = run.manifest().days
-    if cartless := days_without_carts({day: counts[day] for day in logged}):
+    if cartless := days_without_carts({day: counts[day] for day in logged if day in counts}):
         run.warn(f"These days have almost no cart events, so the tag may have been off: {listing(cartless, 6)}.")
 
     trained, lacking = [], []

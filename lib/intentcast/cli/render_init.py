@@ -13,7 +13,7 @@ from intentcast.results import InitResult
 
 def render_init(result: InitResult) -> None:
     _say_sources(result.sources, result.site, result.assumed_zone)
-    _say_counts(result.survey)
+    _say_counts(result.survey, result.has_only_orders)
     for warning in result.warnings:
         _line("Warning", warning)
     if result.has_only_orders:
@@ -52,10 +52,10 @@ def _counted(counts: Mapping[str, int]) -> str:
     return listing(f"{name[:60]} {count:,}" for name, count in counts.items())
 
 
-def _say_counts(found: Survey) -> None:
+def _say_counts(found: Survey, has_only_orders: bool) -> None:
     if found.days:
-        run = f"{len(found.longest_run):,} in a row up to {found.longest_run[-1]}"
-        _line("Days", f"{len(found.days):,}, from {found.days[0]} to {found.days[-1]}; {run}")
+        run = "" if has_only_orders else f"; {len(found.longest_run):,} in a row up to {found.longest_run[-1]}"
+        _line("Days", f"{len(found.days):,}, from {found.days[0]} to {found.days[-1]}{run}")
     if found.accepted or not found.orders:
         _line("Visitors", f"{found.visitors:,}")
         _line("Events", f"{found.accepted:,}" + (f" ({_counted(found.events)})" if found.events else ""))

@@ -213,8 +213,9 @@ class Morning:
         counts, health = self.feed.get(self.day, DayCounts()), self.health
         usual = f", where {health.usual_events:,.0f} are usual" if health.usual_events else ""
         rejected = sum(counts.rejected.values())
+        events = "" if self.site.logs.is_absent else f"{counts.events:,} events{usual}, and "
         lines = [
-            f"Yesterday had {counts.events:,} events{usual}, and {_purchases(self.purchases)}.",
+            f"Yesterday had {events}{_purchases(self.purchases)}.",
             f"{rejected:,} more rows were set aside as robots, repeats or faults." if rejected else "",
             *health.stops,
             *health.warnings,
@@ -222,7 +223,7 @@ class Morning:
         state = "look incomplete" if health.stops else "need a look" if health.warnings else "look normal"
         chart = (
             charts.by_day("Events each day", {"": {day: n.events for day, n in self.feed.items()}}, "")
-            if self.feed
+            if self.feed and events
             else None
         )
         yield Card(

@@ -42,6 +42,8 @@ FORMATS = {
 
 def format_of(site: Site) -> Format:
     """Return the site's log format. Raise if its name is unknown."""
+    if site.logs.is_absent:
+        return table.FORMAT
     if site.logs.format not in FORMATS:
         raise UserError(f'Unknown format "{site.logs.format}" under [logs]. Choose from: {listing(FORMATS)}.')
     return FORMATS[site.logs.format]
@@ -68,6 +70,7 @@ def event_mapping(site: Site, name: str = "") -> EventMapping:
         refunds=named(site.events.refund, usual.refunds),
         cart_removals=named(site.events.cart_removal, usual.cart_removals),
         cart_views=named(site.events.cart_view, usual.cart_views),
+        item_is_product=usual.item_is_product,
         outcome_events=events,
         outcome_pages=pages,
         outcome_categories=tuple(category.strip().lower() for category in outcome.categories),

@@ -52,7 +52,9 @@ class Recipe(Section):
     column_share: float = Field(default=0.1, gt=0, le=1)
     shrinkage: float = Field(default=0.03, gt=0, le=1)
     leaf_penalty: float = Field(default=30, ge=0)
+    random_splits: bool = False
 
+    idle_weight: float = Field(default=1, gt=0, le=1)
     resampling: Literal["none", "under", "over"] = "none"
     others_per_buyer: int = Field(default=25, ge=1)
     most_examples: int = Field(default=2_000_000, ge=1000)

@@ -76,11 +76,12 @@ class _Kinds(Mapping[str, Kind]):
 KINDS = _Kinds()
 _RULE_KIND = Kind((), {})
 
-# Validation chose these. Each target has several times as many positive examples as `visitor`.
-_TREE_PRESETS: dict[Target, dict[str, Any]] = {
+# Validation chose these. `visitor` has the fewest positive examples, and so keeps the smallest trees.
+_TARGET_PRESETS: dict[Target, dict[str, Any]] = {
+    Target.VISITOR: {"idle_weight": 0.3},
     Target.SESSION: {"leaves": 32, "leaf_examples": 20, "column_share": 0.3, "shrinkage": 0.06, "leaf_penalty": 100.0},
-    Target.CHURN: {"leaves": 16, "column_share": 0.3, "shrinkage": 0.05},
-    Target.CUSTOMER: {"column_share": 0.3},
+    Target.CHURN: {"leaves": 16, "column_share": 0.3, "shrinkage": 0.05, "random_splits": True, "idle_weight": 0.1},
+    Target.CUSTOMER: {"column_share": 0.3, "random_splits": True},
 }
 
 
@@ -102,7 +103,7 @@ def resolved(settings: Recipe, target: Target, model: str | None = None, **chang
             'Or name an estimator as "module:name", such as "sklearn.linear_model:LogisticRegression".'
         )
     kind = _RULE_KIND if model == RULE else KINDS[model]
-    preset: dict[str, Any] = dict(kind.preset) | _TREE_PRESETS.get(target, {})
+    preset: dict[str, Any] = dict(kind.preset) | _TARGET_PRESETS[target]
     keys: dict[str, Any] = preset | settings.model_dump(exclude_unset=True) | changes | {"model": model}
     keys.setdefault("length_limit", kind.length_limits.get(keys.get("merging", "none")))
 

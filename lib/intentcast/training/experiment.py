@@ -30,7 +30,7 @@ from intentcast.training.prepared import Prepared
 # Recipes that differ only in these share their prepared blocks.
 _ONLY_FOR_FITTING = {
     *("model", "parameters", "units", "dropout", "learning_rate", "epochs", "patience", "mixed_precision"),
-    *("leaves", "leaf_examples", "column_share", "shrinkage", "leaf_penalty"),
+    *("leaves", "leaf_examples", "column_share", "shrinkage", "leaf_penalty", "random_splits"),
 }
 
 

@@ -27,6 +27,7 @@ def fit_trees(recipe: Recipe, train: Feed, validation: Feed) -> tuple[Trees, dic
         "feature_fraction": recipe.column_share,
         "learning_rate": recipe.shrinkage,
         "lambda_l2": recipe.leaf_penalty,
+        "extra_trees": recipe.random_splits,
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
         "seed": recipe.seed,

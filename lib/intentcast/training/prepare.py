@@ -114,13 +114,15 @@ def prepare(
         mean_steps=encoding.steps(pool.unweighted_sample).lengths.mean(),
     )
     draw = _validation_draw()
+    # The model can tell an idle day from an active one, so weighing those of both classes less biases nothing.
+    weight = F.col("weight") * F.when(~F.col("active"), recipe.idle_weight).otherwise(1)
     shuffled = (
         _sampled(pool.examples, share, share * others / pool.others)
         .withColumn("copy", F.explode(F.sequence(F.lit(1), F.when(F.col("label"), copies).otherwise(1))))
         .select(
             *FEATURES.names,
             "label",
-            (F.col("weight") / F.when(F.col("label"), 1).otherwise(weight_divisor)).alias("weight"),
+            (weight / F.when(F.col("label"), 1).otherwise(weight_divisor)).alias("weight"),
             (draw < 0.5).alias("half"),
             (draw < 1).alias("held_out"),
             F.xxhash64("copy", *EXAMPLE_KEY).alias("order"),

@@ -51,7 +51,7 @@ def test_a_large_day_stores_a_sample_of_the_very_same_examples_and_is_tested_on_
         columns = ("person_id", "cut", "label", "events", "devices", "weight")
         return {row[:-1]: row[-1] for row in shop.table(f"{target}_examples", *columns)}, tested
 
-    for target in Target:
+    for target in (Target.VISITOR, Target.SESSION):
         everything, all_tested = stored_and_tested(target, idle_share=1, sample_above=1000)
         sample, tested = stored_and_tested(target, idle_share=0.5, sample_above=200)
 

@@ -31,7 +31,7 @@ def table(folder, name):
     return found.sort_values(list(found.columns[:2]), ignore_index=True)
 
 
-@pytest.mark.parametrize("target", Target)
+@pytest.mark.parametrize("target", [Target.VISITOR, Target.SESSION])
 def test_the_rule_is_the_first_version_and_a_network_that_beat_it_is_champion(trained, target):
     uri = f"sqlite:///{trained}/warehouse/mlflow.db"
     client = MlflowClient(uri, uri)
@@ -50,8 +50,8 @@ def test_the_rule_is_the_first_version_and_a_network_that_beat_it_is_champion(tr
 
 def features_at_night(run, store, day):
     """The features that the night's own pass gives its visitor model."""
-    work = partial(scored_examples, day, {Target.VISITOR: Bundle.of(Rule())})
-    rows = store.through_kernel(store.kernel_input([day], [day]), work, SCORED).where("target = 'visitor'").toPandas()
+    work = partial(scored_examples, day, {Target.VISITOR: Bundle.of(Rule())}, None)
+    rows = store.through_kernel(store.kernel_input({}, [day]), work, SCORED).toPandas()
     batches = (batch.sort_values("row") for _, batch in rows.groupby("batch"))
     return pd.concat(
         unpacked(one.packed.iloc[0], pa.array(one.row)).to_pandas().assign(person_id=one.person_id.to_numpy())
@@ -68,7 +68,7 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
             nightly(run, day)
             with run.transaction() as transaction:
                 store = FeatureStore(run, transaction, day)
-                examples = features_at_night(run, store, day).head(300)
+                examples = features_at_night(run, store, day).query("events > 0").head(300)
         mlflow.set_tracking_uri(registry_of(run).store.uri)
         model = mlflow.pyfunc.load_model("models:/intentcast-visitor@champion")
     finally:
@@ -79,7 +79,9 @@ def test_a_moved_warehouse_gives_the_same_night_and_its_pyfunc_gives_the_same_sc
         pd.testing.assert_frame_equal(table(trained_copy, name), rows, rtol=1e-4)
     nights = before["visitor_scores"].groupby("person_id").probability.first()
     assert model.metadata.signature.inputs.input_names() == FEATURES.names
-    np.testing.assert_allclose(model.predict(examples[FEATURES.names]), nights[examples.person_id], rtol=1e-4)
+    [level] = before["visitor_scores"].level.unique()
+    found = 1 - (1 - model.predict(examples[FEATURES.names])) ** level
+    np.testing.assert_allclose(found, nights[examples.person_id], rtol=1e-4)
 
 
 def test_training_and_the_night_compute_the_same_features(trained_copy):

@@ -2,9 +2,10 @@ import pytest
 
 from intentcast.config.recipe import Recipe
 from intentcast.ingest.usable_days import usable_days
-from intentcast.schemas import Target
+from intentcast.schemas import MEMORY_NUMBERS, Target
 from intentcast.steps.features import build_examples, features
 from intentcast.steps.train import train
+from intentcast.storage.tables import EXAMPLE_COLUMNS
 from intentcast.training.setup import set_up_experiment
 from tests.shop import contents
 
@@ -87,7 +88,38 @@ def test_new_days_rebuild_only_their_own_examples_with_keep_days_and_a_new_custo
     assert build() == {"visitor_examples": [9, 10], "session_examples": [8, 9, 10, 11]}
     assert build() == {"visitor_examples": [], "session_examples": []}
 
-    incremental = [shop.table(f"{target}_examples") for target in Target]
+    def stored(names):
+        return [shop.table(f"{target}_examples", *names) for target in (Target.VISITOR, Target.SESSION)]
+
+    def orders_of_ann():
+        return {n: max(shop.table("visitor_examples", "orders", on=f"03-{n:02}"))[0] for n in (8, 10)}
+
+    # The long memory is all that reaches into the days which have been dropped since.
+    others = [name for name in ("day", *EXAMPLE_COLUMNS.names) if name not in MEMORY_NUMBERS]
+    incremental, remembered = stored(others), orders_of_ann()
     (shop.warehouse / "_state.json").unlink()
     assert build()["visitor_examples"] == [5, 6, 7, 8, 9, 10]
-    assert [shop.table(f"{target}_examples") for target in Target] == incremental
+    assert stored(others) == incremental
+    assert (remembered, orders_of_ann()) == ({8: 7, 10: 7}, {8: 5, 10: 7})
+
+
+def test_a_late_order_and_its_refund_reach_the_memory_of_every_later_day_and_the_revenue_of_the_earlier(shop):
+    shop.set(features={"lookback_days": 1, "horizon_days": 1}, predictions={"targets": ["visitor"]})
+    shop.set(orders={"path": "orders.csv"})
+    orders = ["order_id,visitor,time,value", "A,ann,2025-03-01T10:30:00Z,10"]
+
+    def built(*lines):
+        (shop.folder / "orders.csv").write_text("\n".join([*orders, *lines]))
+        shop.sessionize()
+        with shop.run() as run:
+            days = [one.day for one in features(run).built["visitor_examples"]]
+        return days, [row[1:] for row in shop.table("visitor_examples", "day", "past_revenue", "revenue")]
+
+    for n in range(1, 7):
+        shop.deliver(f"03-0{n}", ann=["10:00"])
+
+    assert built() == ([1, 2, 3, 4, 5], [(10, 0)] * 5)
+    assert built("B,ann,2025-03-03T10:30:00Z,50", "C,ann,2025-03-04T10:30:00Z,-20") == (
+        [2, 3, 4, 5],
+        [(10, 0), (10, 50), (60, 0), (40, 0), (40, 0)],
+    )

@@ -39,9 +39,12 @@ Force = Annotated[bool, Option("--force", help="Replace the segments of a night 
 Night = Annotated[date | None, _day_option("--day", "The night. Default: the latest that was published.")]
 OneOutcome = Annotated[str | None, Option(help="The name of an outcome. Default: the main one.")]
 AnyOutcome = Annotated[str | None, Option(help="The name of one outcome. Default: all.")]
-_TARGETS = "visitor: who will buy in the coming days. session: whether a session will end in a purchase."
+_TARGETS = (
+    "visitor: who will buy in the coming days. session: whether a session will end in a purchase. "
+    "churn: who will not return in 7 days. customer: which past buyers will buy in 28 days."
+)
 OneTarget = Annotated[Target, Option(help=_TARGETS)]
-AnyTarget = Annotated[Target | None, Option(help=f"{_TARGETS} Default: both.")]
+AnyTarget = Annotated[Target | None, Option(help=f"{_TARGETS} Default: all that are on.")]
 Number = Annotated[int | None, Option("--version", help="The version's number. Default: the newest that was trained.")]
 Why = Annotated[str, Option(help="The reason, which the registry keeps.")]
 By = Annotated[str | None, Option(help="Who decided. Default: your login.")]

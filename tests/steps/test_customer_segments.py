@@ -26,7 +26,10 @@ def test_customers_who_have_not_visited_are_exported_counted_and_forgotten(shop)
     }
     segments |= {"ended": {"ids": "gone.csv", "enabled": False}, "unscored": {"min_customer_probability": 0.5}}
     with_orders(shop).set(customers={"path": "customers.csv"}, segments=segments | {"control_percent": 0})
-    shop.set(predictions={"targets": ["customer"]}, export={"nightly": True, "to": ["google", "csv"]})
+    shop.set(
+        predictions={"targets": ["customer"]},
+        export={"nightly": True, "to": ["google", "csv"], "segments": ["gold", "top"]},
+    )
     old = ["old phone,10:00,view,/,lapsed", "old laptop,11:00,view,/,lapsed", "asker,10:00,ask"]
     deliver(shop, "01-20", *old, orders=["lapsed,A,80,", "refuses,B,90,", "by-post,C,70,", "small,D,5,"])
     deliver(shop, "03-01", "phone,10:00,view,/,visits", "guest,10:00")
@@ -52,11 +55,10 @@ def test_customers_who_have_not_visited_are_exported_counted_and_forgotten(shop)
     with shop.run() as run:
         forget(run, emails=["only-listed@example.com"])
     deliver(shop, "03-02", "guest,10:00", orders=["small,E,75,"])
-    shop.set(predictions={"targets": ["session", "churn"]}, outcomes={"ask": {"events": ["ask"]}})
-    del shop.settings["segments"]["unscored"]
+    shop.set(segments={"asked": {"outcome": "ask", "min_orders": 1}}, outcomes={"ask": {"events": ["ask"]}})
     shop.night("03-02", accept=True)
 
-    assert members("ask_recent_buyers", "03-02") == set()
+    assert members("asked", "03-02") == {("asker", "asker")}
     assert [path for path in traces(shop.warehouse, "only-listed") if "remov" not in path] == []
     assert column(shop, "03-02", "google/gold.remove", "Email") == hashes("only-listed")
     assert column(shop, "03-02", "google/top.remove", "Email") == hashes("by-post")

@@ -59,6 +59,7 @@ def test_taking_a_fact_away_changes_all_that_is_counted_from_it_and_nothing_else
 
     assert changes('did "wish" yesterday') == {
         **{"step_events": ["view", "cart"], "step_pages": ["/a", "/b"], "step_categories": ["", ""]},
+        "step_products": ["", ""],
         **{"step_ages": [500, 100], "events": 2, "traits": ["did=cart", "did=view", "saw=/b", "saw=/a"]},
     }
     assert changes("saw /b yesterday") == {

@@ -1,15 +1,15 @@
-"""Builds counterfactual examples: something is removed, and the counts that depend on it are adjusted."""
+"""Reads and replaces the columns of examples, from which counterfactual examples are built."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from intentcast.config.event_mapping import EventMapping
 from intentcast.models.inputs.raw import column, parent_indices
-from intentcast.schemas import STEP_NAMES
 
 DAY = 86_400
-_UNKNOWN = "(unknown)"
+UNKNOWN = "(unknown)"
 
 
 def items(examples: pa.Table, name: str) -> pa.Array:
@@ -20,6 +20,19 @@ def items(examples: pa.Table, name: str) -> pa.Array:
 def ages(examples: pa.Table) -> np.ndarray:
     """Return the age in seconds of every step, flattened."""
     return np.asarray(items(examples, "step_ages"))
+
+
+def newest(examples: pa.Table, steps: np.ndarray) -> np.ndarray:
+    """Return each example's age of the latest step in the mask `steps`, or NaN if it has none."""
+    age = np.full(len(examples), np.nan)
+    np.fmin.at(age, parent_indices(examples, "step_ages")[steps], ages(examples)[steps])
+    return age
+
+
+def in_last_visit(examples: pa.Table) -> np.ndarray:
+    """Return whether each step belongs to its example's last visit."""
+    began = column(examples, "seconds_since_event") + column(examples, "last_visit_seconds")
+    return ages(examples) <= began[parent_indices(examples, "step_ages")] + 1e-3
 
 
 def matching(examples: pa.Table, name: str, texts: np.ndarray) -> np.ndarray:
@@ -41,6 +54,16 @@ def with_columns(examples: pa.Table, **columns: pa.Array | np.ndarray | float) -
     return examples
 
 
+def raised(examples: pa.Table, by: Mapping[str, np.ndarray | float]) -> pa.Table:
+    """Return `examples` with an amount added to each of these columns."""
+    return with_columns(examples, **{name: column(examples, name) + amount for name, amount in by.items()})
+
+
+def lowered(examples: pa.Table, by: Mapping[str, np.ndarray]) -> pa.Table:
+    """Return `examples` with an amount taken from each of these columns, which stay at 0 or above."""
+    return with_columns(examples, **{name: (column(examples, name) - amount).clip(0) for name, amount in by.items()})
+
+
 def with_items(examples: pa.Table, name: str, values: pa.Array, kept: np.ndarray | None = None) -> pa.Table:
     """Return `examples` with the items of the list column `name` replaced by `values`, and filtered by `kept`."""
     example_index = parent_indices(examples, name)
@@ -52,7 +75,7 @@ def with_items(examples: pa.Table, name: str, values: pa.Array, kept: np.ndarray
 
 def unrecognised(examples: pa.Table, name: str, texts: np.ndarray, prefix: str | np.ndarray = "") -> pa.Table:
     """Return `examples` with each one's `prefix + text` in the list column `name` replaced by an unknown word."""
-    unknown = pa.array(np.full(len(examples), "", object) + prefix + _UNKNOWN, pa.string())
+    unknown = pa.array(np.full(len(examples), "", object) + prefix + UNKNOWN, pa.string())
     found = matching(examples, name, prefix + texts)
     return with_items(
         examples, name, pc.if_else(found, unknown.take(parent_indices(examples, name)), items(examples, name))
@@ -64,25 +87,9 @@ def without_trait(examples: pa.Table, traits: np.ndarray) -> pa.Table:
     return with_items(examples, "traits", items(examples, "traits"), ~matching(examples, "traits", traits))
 
 
-def without_steps(examples: pa.Table, gone: np.ndarray, mapping: EventMapping) -> pa.Table:
-    """Return `examples` without the steps marked in `gone`, and with their counts lowered to match.
-
-    An example that would have no step left keeps its newest, as an unknown event.
-    """
-    example_index, age = parent_indices(examples, "step_ages"), ages(examples)
-    views, carts = (gone & among(examples, "step_events", names) for names in (mapping.views, mapping.carts))
-    counted = {"events": gone}
-    for name, steps in (("page_views", views), ("carts", carts)):
-        counted |= {name: steps, f"{name}_in_sequence": steps}
-        counted |= {f"{name}_week": steps & (age < 7 * DAY), f"{name}_day": steps & (age < DAY)}
-    fewer = {
-        name: (column(examples, name) - np.bincount(example_index, steps)).clip(0) for name, steps in counted.items()
-    }
-
-    is_newest = np.diff(example_index, append=-1) != 0
-    stand_in = is_newest & (np.bincount(example_index, ~gone) == 0)[example_index]
-    lists = {name: items(examples, name) for name in (*STEP_NAMES, "step_ages")}
-    lists["step_events"] = pc.if_else(stand_in, _UNKNOWN, lists["step_events"])
-    for name, values in lists.items():
-        examples = with_items(examples, name, values, ~gone | stand_in)
-    return with_columns(examples, **fewer)
+def not_done(examples: pa.Table, events: tuple[str, ...], where: np.ndarray) -> pa.Table:
+    """Return `examples` without the traits of having done these `events`, in the rows that are marked in `where`."""
+    gone = among(examples, "traits", tuple(f"did={name}" for name in events))
+    return with_items(
+        examples, "traits", items(examples, "traits"), ~(gone & where[parent_indices(examples, "traits")])
+    )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 AUTOMATIC_EVENTS = ("session_start", "first_visit", "user_engagement", "page_ping", "identify", "alias", "group")
 """Events that a tracker sends by itself. They tell a marketer nothing."""
-NOT_KNOWN = ("<Other>", "(other)")
+NOT_KNOWN = ("<Other>", "(other)", "(not set)")
 
 _EVENTS = {
     "viewitem productview productviewed": "looked at a product",
@@ -50,10 +50,44 @@ def event(name: str) -> str:
     return _BY_NAME.get(re.sub("[^a-z]", "", name.lower()), f'did "{name.replace("_", " ")}"')
 
 
+def is_a_look(name: str) -> bool:
+    """Return whether the event `name` means looking at one product."""
+    return event(name) in (_BY_NAME["viewitem"], _BY_NAME["selectitem"])
+
+
+def is_a_cart(names: tuple[str, ...]) -> bool:
+    """Return whether the site's cart events are about a cart, to judge by their names."""
+    return any(re.search("cart|basket|bag|added", name.lower()) for name in names)
+
+
 def cart(names: tuple[str, ...]) -> str:
     """Return the phrase for the site's cart events. They need not be about a cart: an insurer's may start a quote."""
-    is_a_cart = any(re.search("cart|basket|bag|added", name.lower()) for name in names)
-    return "added to the cart" if is_a_cart else event(names[0])
+    return "added to the cart" if is_a_cart(names) else event(names[0])
+
+
+def more_products(count: int, at_least: bool) -> str:
+    """Return " and 2 more products", with its leading space, or an empty string if there are none."""
+    return f" and {'at least ' * bool(at_least)}{count} more product{'s' * int(count > 1)}" if count > 0 else ""
+
+
+def money(amount: float) -> str:
+    """Return an amount in the site's currency. Only a small one has decimals."""
+    return f"{amount:,.0f}" if amount >= 10 else f"{amount:.2f}"
+
+
+def worth(amount: float) -> str:
+    """Return ", worth 128", or an empty string if the amount is not known."""
+    return f", worth {money(amount)}" if amount > 0 else ""
+
+
+def category(name: str) -> str:
+    """Return the phrase for having looked at products of the category `name`."""
+    return f"looked at {name.rstrip('/') or name}"
+
+
+def rhythm(days: float) -> str:
+    """Return the phrase for ordering at a mean interval of this many days."""
+    return f"has ordered every {days:,.0f} days on average" if days > 1 else "has ordered daily"
 
 
 def outcome(name: str) -> str:

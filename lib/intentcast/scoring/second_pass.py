@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.models.bundle import Bundle, for_executors, open_bundle
+from intentcast.models.forecast import Forecast
 from intentcast.schemas import TEXTS, Target
 from intentcast.scoring.day import Scores
 from intentcast.scoring.facts import ReasonContext
@@ -21,7 +22,7 @@ _EXAMPLES_AT_ONCE = 2000
 
 
 def explain(scores: Scores, wanted: DataFrame, context: Mapping[Target, ReasonContext]) -> DataFrame:
-    """Return each wanted `target` and `example` with its `reasons`, the strongest first, and their `kinds`.
+    """Return each wanted `target` and `example` with its `reasons` and their `kinds`.
 
     An `example` is a session's id for the `session` target, and otherwise a person's. One that the target did not
     score is left out.
@@ -55,9 +56,10 @@ def _explain(
                     unpacked(packed.as_buffer(), rows.values.field("row")) for packed, rows in parts
                 )
                 ids = own["wanted"].flatten().field("example")
+                amount = Forecast.in_bundle(bundle).amount if target is Target.CUSTOMER else None
                 for start in range(0, len(ids), _EXAMPLES_AT_ONCE):
                     some = examples.slice(start, _EXAMPLES_AT_ONCE).combine_chunks()
-                    found = reasons(open_bundle(bundle), some, context[target])
+                    found = reasons(open_bundle(bundle), some, context[target], amount)
                     yield pa.record_batch(
                         [pa.repeat(target.value, len(some)), ids.slice(start, len(some)), *found], _EXPLAINED
                     )

@@ -8,8 +8,22 @@ from intentcast.features.kernel.shop import ShopState
 from intentcast.features.kernel.spans import Subset
 from intentcast.features.kernel.timeline import Timeline
 
-_WINDOWS = {"month": 28, "quarter": 91}
-_MONTH = _WINDOWS["month"]
+WINDOWS = {"month": 28, "quarter": 91}
+_MONTH = WINDOWS["month"]
+
+
+def habits(days: np.ndarray, spent: np.ndarray, first: np.ndarray, last: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the features that follow from the days with orders, the spend, and the first and last order's age."""
+    between = (first - last) / np.where(days > 1, days - 1, np.nan)
+    # A month is added to a customer's age, or one who first bought yesterday would seem to buy daily.
+    months = np.nan_to_num(first) / _MONTH + 1
+    return {
+        "order_value": spent / days.clip(1),
+        "days_between_orders": between,
+        "overdue": last / between.clip(1),
+        "order_rate": days / months,
+        "revenue_rate": spent / months,
+    }
 
 
 class MemoryIndex:
@@ -33,25 +47,18 @@ class MemoryIndex:
         first, last = (
             (now - orders.micros_at(at)) / MICROS_A_DAY for at in (placed.first_positions, placed.last_positions)
         )
-        between = (first - last) / np.where(days > 1, days - 1, np.nan)
-        # A month is added to a customer's age, or one who first bought yesterday would seem to buy daily.
-        months = np.nan_to_num(first) / _MONTH + 1
         months_logged = self._shop.days_logged(cuts.numpy("day")).clip(_MONTH) / _MONTH
-        starts = {name: now - length * MICROS_A_DAY + 1 for name, length in _WINDOWS.items()}
+        starts = {name: now - length * MICROS_A_DAY + 1 for name, length in WINDOWS.items()}
         return {
             "orders": placed.sizes,
             "order_days": days,
             "past_revenue": spent,
-            "order_value": spent / days.clip(1),
             "last_order_value": np.nan_to_num(orders.number_at("amount", placed.last_positions)),
             **{f"orders_{name}": orders.since(placed, cuts, start).sizes for name, start in starts.items()},
             **{f"revenue_{name}": revenue(start) for name, start in starts.items()},
             "days_since_order": last,
             "days_since_first_order": first,
-            "days_between_orders": between,
-            "overdue": last / between.clip(1),
-            "order_rate": days / months,
-            "revenue_rate": spent / months,
+            **habits(days, spent, first, last),
             "order_rate_logged": days / months_logged,
             "revenue_rate_logged": spent / months_logged,
         }

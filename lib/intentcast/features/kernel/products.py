@@ -7,7 +7,7 @@ from intentcast.features.kernel.columns import Columns
 from intentcast.features.kernel.shop import ShopState
 from intentcast.features.kernel.spans import NONE, Distinct, PositionLists, Spans, Subset
 
-_LATEST_NAMES = 10
+LATEST_NAMES = 10
 """Popularity is looked up for this many of the latest products and categories. The basket names as many."""
 
 
@@ -32,7 +32,7 @@ class ProductIndex:
         seen = {name: values.last_occurrences(acted, listed) for name, values in self._distinct.items()}
         in_cart = self._in_cart.last_occurrences(acted, listed)
         is_held = (in_cart.position >= unbought.start[in_cart.cut]) & ~actions.numpy("is_removal")[in_cart.position]
-        basket = in_cart.where(is_held).last(_LATEST_NAMES)
+        basket = in_cart.where(is_held).last(LATEST_NAMES)
         # An event that lists the whole cart corrects whatever the additions before it have missed.
         cart_view = self._cart_views.last(unbought)
         basket_value = np.append(self._amounts, 0)[cart_view] + unbought.after(cart_view).sums(self._changes)
@@ -42,7 +42,7 @@ class ProductIndex:
             "last_price": np.append(self._prices, 0)[self._priced.last(acted)],
             "basket_value": basket_value.clip(0),
             "basket_products": basket.nest(actions.at("product", basket.position)),
-            **{f"{name}_share": self._highest_share(cuts, name, seen[name].last(_LATEST_NAMES)) for name in seen},
+            **{f"{name}_share": self._highest_share(cuts, name, seen[name].last(LATEST_NAMES)) for name in seen},
         }
 
     def _highest_share(self, cuts: Columns, name: str, seen: PositionLists) -> np.ndarray:

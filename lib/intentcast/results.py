@@ -77,7 +77,6 @@ class SegmentsResult:
     definitions: dict[str, Segment]
     models: dict[str, Version]
     """The versions that scored the day, by target. A further outcome's are under names such as `visitor_quote`."""
-    horizon_days: int
 
 
 @dataclass(frozen=True)

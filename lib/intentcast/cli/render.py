@@ -72,15 +72,20 @@ def _sizes(title: str, result: results.SegmentsResult) -> None:
     def row(name: str, size: Size) -> list[str]:
         expected = "unknown" if size.people else ""
         if size.expected is not None:
-            expected = f"{size.expected:,.1f} ({percent(size.expected / size.people)})"
-        return [name, f"{size.people:,}", f"{size.control:,}", expected, result.definitions[name].advice]
+            expected = f"{size.expected:,.1f} ({percent(size.expected / size.scored)}) in {size.horizon_days} days"
+        revenue = "" if size.expected_revenue is None else f"{size.expected_revenue:,.0f}"
+        return [name, f"{size.people:,}", f"{size.control:,}", expected, revenue, result.definitions[name].advice]
 
-    models = [f"{name} version {version.number} ({version.model})" for name, version in result.models.items()]
-    say(f"\n{title}, from {' and '.join(models)}", "bold")
+    models = listing(f"{name} version {version.number} ({version.model})" for name, version in result.models.items())
+    say(f"\n{title}, from {models or 'no model'}", "bold")
     show_table(
-        ("Segment", "People", "In control", f"Expected buyers in {result.horizon_days} days", "What to do"),
+        ("Segment", "People", "In control", "Expected buyers", "Their revenue", "What to do"),
         [row(name, size) for name, size in result.sizes.items()],
     )
+    partly = {name: size.unscored for name, size in result.sizes.items() if size.unscored and size.expected is not None}
+    if partly:
+        counts = listing(f"{count:,} in {name}" for name, count in partly.items())
+        say(f"The forecasts leave out the members who have no score: {counts}.")
 
 
 @render.register

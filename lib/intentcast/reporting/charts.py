@@ -136,10 +136,10 @@ def fan(title: str, ticks: Sequence[str], lines: np.ndarray, x: str) -> Chart:
     return chart
 
 
-def gains(title: str, everyone: ArrayLike, buyers: ArrayLike, label: str) -> Chart:
+def gains(title: str, everyone: ArrayLike, buyers: ArrayLike, label: str, positives: str = "buyers") -> Chart:
     """Return a cumulative gains chart for non-specialists: the top tenth is marked, and the diagonal is labelled."""
     tenth = float(np.interp(0.1, np.asarray(everyone), np.asarray(buyers)))
-    with _drawing(chart := Chart(title), "Visitors, likeliest first", "Share of the buyers", (4.0, 3.2)) as axes:
+    with _drawing(chart := Chart(title), "People, likeliest first", f"Share of the {positives}", (4.0, 3.2)) as axes:
         axes.plot(everyone, buyers, label=label, linewidth=2)
         axes.plot([0, 1], [0, 1], ":", color="grey", label="picking at random")
         axes.plot([0.1, 0.1], [0, tenth], "-o", color=_COLOURS[1], linewidth=1, markevery=[1])

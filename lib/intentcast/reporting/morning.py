@@ -8,6 +8,7 @@ from intentcast.activation.destinations import DESTINATIONS
 from intentcast.activation.files import ExportedFile
 from intentcast.campaigns.entries import ALL_SEGMENTS, ALL_TARGETED
 from intentcast.campaigns.lift import Lift, Verdict
+from intentcast.config.segments import Segment
 from intentcast.config.site import Site
 from intentcast.ingest.feed_checks import Health
 from intentcast.monitoring.findings import Findings, ranking_target
@@ -19,6 +20,7 @@ from intentcast.reporting.monitor_tables import extra, has_revenue, lacks_values
 from intentcast.reporting.morning_models import MODEL_OF, gains_card, health_card, skipped_card
 from intentcast.reporting.page import TEMPLATES
 from intentcast.run import feature_spec
+from intentcast.schemas import Target
 from intentcast.scoring.phrases import CONTEXT, NOT_KNOWN
 from intentcast.segments.sizes import Size
 from intentcast.segments.wording import described
@@ -97,10 +99,17 @@ class Morning:
             return f"With {size.too_small:,} people it is too small to use." if size.too_small else "Nobody is in it."
         held = f", and {size.control:,} more held back for comparison" if size.control else ""
         text = f"{_people(size.people - size.control)}{held}."
-        if size.expected:
-            odds = float(f"{size.people / size.expected:.2g}")
-            text += f" About 1 in {odds:,.0f} is expected to buy within {self.site.features.horizon_days} days."
-        return text
+        if not size.expected:
+            return text
+        odds = float(f"{size.scored / size.expected:.2g}")
+        # Odds such as 1 in 1.3 would be rounded to a certainty.
+        share = f"1 in {odds:,.0f} is" if odds >= 5 else f"{1 / odds:.0%} are"
+        about = f"Of the {size.scored:,} who have a score, about" if size.unscored else "About"
+        text += f" {about} {share} expected to buy within {size.horizon_days} days"
+        if size.expected_revenue:
+            text += f", for about {float(f'{size.expected_revenue:.2g}'):,.0f} in all"
+            text += " with those held back" * bool(size.control)
+        return f"{text}."
 
     def uploads(self) -> Iterator[Card]:
         """Yield one card for each destination that files were exported to."""
@@ -141,7 +150,8 @@ class Morning:
             firsts: dict[str, str] = {}
             for trait, count in size.traits.items():
                 label, _, value = trait.partition("=")
-                if value not in NOT_KNOWN:
+                # A customer who has only ever ordered has a user id too, which passes for a login.
+                if value not in NOT_KNOWN and (label != "logged_in" or _is_of_visitors(segment)):
                     phrase = CONTEXT[label](value).replace("is ", "are ", 1).replace("has ", "have ", 1)
                     firsts.setdefault(label, f"{percent(count / size.people)} {phrase}")
             lines += [f"{', '.join(firsts.values())}."] * bool(firsts)
@@ -208,6 +218,10 @@ class Morning:
     def notes(self) -> list[str]:
         """The run's warnings, without those that the feed check's card already shows."""
         return [text for text in self.warnings if text not in self.health.warnings]
+
+
+def _is_of_visitors(segment: Segment) -> bool:
+    return segment.among == "visitors" and segment.forecast is not Target.CUSTOMER
 
 
 def _waiting(wait: str) -> str:

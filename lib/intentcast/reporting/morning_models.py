@@ -40,7 +40,7 @@ def gains_card(model: ModelFindings, horizon: int) -> Card:
         if served.target is Target.VISITOR:
             text += " Someone who bought on their first visit could not be scored, and is not counted."
         title = f"{positives.capitalize()} found"
-        chart = charts.gains(title, curve["everyone"], curve["buyers"], "what happened")
+        chart = charts.gains(title, curve["everyone"], curve["buyers"], "what happened", positives)
         return Card(f"The top tenth holds {tenth.value:.0%} of {positives}", [text], chart=chart)
 
     text = f"It can be measured once ten scored {who} have {done} and their {horizon} days are over."

@@ -28,6 +28,11 @@ class Size(BaseModel):
     traits: dict[str, int] = {}
     """The commonest kinds of reason, and the commonest traits, with how many members have each."""
 
+    @property
+    def scored(self) -> int:
+        """The number of members that the forecasts cover."""
+        return self.people - self.unscored
+
 
 def sizes(members: DataFrame, before: DataFrame) -> dict[str, Size]:
     """Return each segment's size. `members` has one row each. `before` is the night before, from `segments`."""

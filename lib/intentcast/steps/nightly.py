@@ -108,5 +108,5 @@ def publish(run: Run, day: date, earlier_warnings: int = 0) -> NightResult:
     root, warnings = run.warehouse.root, run.record.warnings[earlier_warnings:]
     if sent:
         run.deliver(ExportResult(day, root / EXPORTS / str(day), sent))
-    models, horizon = scored.versions_by_name(), run.spec.horizon_days
-    return run.deliver(NightResult(day, sizes, run.site.enabled_segments, models, horizon, root / page, sent, warnings))
+    models = scored.versions_by_name()
+    return run.deliver(NightResult(day, sizes, run.site.enabled_segments, models, root / page, sent, warnings))

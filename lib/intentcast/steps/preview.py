@@ -31,5 +31,5 @@ def preview(run: Run, day: date | None = None) -> PreviewResult:
         chosen = segment_day(run, transaction, scored)
         members = members_of(run, scored, chosen)
         sizes, shared = segment_sizes(run, day, chosen, members), overlaps(members)
-    models, horizon = scored.versions_by_name(), run.spec.horizon_days
-    return run.deliver(PreviewResult(day, sizes, run.site.enabled_segments, models, horizon, shared))
+    models = scored.versions_by_name()
+    return run.deliver(PreviewResult(day, sizes, run.site.enabled_segments, models, shared))

@@ -52,7 +52,7 @@ class Facts:
     standing: Standing | np.ndarray = Standing.USUAL
 
 
-def each(name: Callable[..., str], values: np.ndarray) -> np.ndarray:
+def each(name: Callable[..., object], values: np.ndarray) -> np.ndarray:
     """Return `name(value)` for each value, calling it once for each distinct one."""
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     return np.array([name(value) for value in distinct], object)[codes]

@@ -1,5 +1,6 @@
 """Reasons are checked against the logs themselves: the events are really taken away, and the people scored again."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -18,10 +19,11 @@ from intentcast.sessions.sessionize import days_around
 from intentcast.storage.tables import SEGMENTS
 from tests.shop import last_day, opened
 
+CART_CHANGES = ["remove_from_cart", "view_cart", "begin_checkout", "add_shipping_info", "add_payment_info"]
 EVENTS = {
-    "added to the cart": "add_to_cart",
-    "looked at a product": "view_item",
-    "began the checkout": "begin_checkout",
+    "added to the cart|has .* in the basket": ["add_to_cart", *CART_CHANGES],
+    "looked at": ["view_item"],
+    "began the checkout": ["begin_checkout"],
 }
 PAGES = ("/basket", "/signin", "/details", "/payment", "/delivery", "/sale", "/search")
 
@@ -36,27 +38,30 @@ def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_e
     day, reasons = last_day(demo_copy), members(demo_copy, segment)
     with opened(demo_copy) as run, run.transaction() as transaction:
         store = FeatureStore(run, transaction, day)
-        given = store.kernel_input([day], days_around([day], 2, 0))
+        given = store.kernel_input({Target.SESSION: days_around([day], 2, 0)}, unlabelled=[day])
         devices = run.read(SEGMENTS, [day]).where(F.col("segment") == segment).select("visitor_id")
         events = transaction.checkpoint(given.activity.join(devices, "visitor_id", "semi"))
         bundle = for_executors(registry_of(run).bundle(registry_of(run).champion(target)))
 
         def scores(logs):
             rows = store.through_kernel(
-                replace(given, activity=logs), partial(scored_examples, day, {target: bundle}), SCORED
+                replace(given, activity=logs), partial(scored_examples, day, {target: bundle}, None), SCORED
             )
-            found = rows.where(F.col("target") == target).select("person_id", "probability").dropna().toPandas()
+            found = rows.select("person_id", F.col(f"{target}_score").alias("probability")).dropna().toPandas()
             # With two sessions in these days, it is not known here which of them came close.
             return logit(found.drop_duplicates("person_id", keep=False).set_index("person_id").probability)
 
         before = scores(events)
-        drops = {words: before - scores(events.where(~events.event.eqNullSafe(name))) for words, name in EVENTS.items()}
+        drops = {
+            words: before - scores(events.where(events.event.isNull() | ~events.event.isin(names)))
+            for words, names in EVENTS.items()
+        }
         for page in PAGES:
             drops[f"saw {page}"] = before - scores(events.replace(page, "/never-seen", "page"))
 
     drops = pd.DataFrame(drops)
     given = pd.DataFrame(
-        {words: reasons[drops.index].map(lambda texts, w=words: any(t.startswith(w) for t in texts)) for words in drops}
+        {words: reasons[drops.index].map(lambda texts, w=words: any(re.match(w, t) for t in texts)) for words in drops}
     )
     reason, other = drops.where(given).mean(axis=1), drops.where(~given & (drops.abs() > 1e-4)).mean(axis=1)
     pairs = pd.DataFrame({"reason": reason, "other": other}).dropna()

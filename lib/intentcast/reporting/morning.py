@@ -77,10 +77,9 @@ class Morning:
             yield Card("Take care: yesterday's logs look incomplete", self.health.stops, "bad")
         for outcome, findings in self.findings.items():
             if due := [MODEL_OF[target] for target, model in findings.models.items() if model.alarms()]:
-                lines = ["The lists below may be less sharp than they were. The last section says why."]
-                yield Card(
-                    self._of(outcome, f"Ask the data team to retrain the model of {' and of '.join(due)}"), lines, "bad"
-                )
+                lines = [f"Lists that go by {' or by '.join(due)} may be less sharp. The last section says why."]
+                title = "Ask the data team to retrain the model" + "s" * (len(due) > 1)
+                yield Card(self._of(outcome, title), lines, "bad")
         segments = self.site.enabled_segments
         for name in sorted(segments, key=lambda name: (segments[name].use != "target", segments[name].priority or 0)):
             segment, size = segments[name], self.sizes[name]
@@ -103,7 +102,7 @@ class Morning:
             return text
         odds = float(f"{size.scored / size.expected:.2g}")
         # Odds such as 1 in 1.3 would be rounded to a certainty.
-        share = f"1 in {odds:,.0f} is" if odds >= 5 else f"{1 / odds:.0%} are"
+        share = f"1 in {odds:,.0f} is" if odds >= 5 else f"{size.expected / size.scored:.0%} are"
         about = f"Of the {size.scored:,} who have a score, about" if size.unscored else "About"
         text += f" {about} {share} expected to buy within {size.horizon_days} days"
         if size.expected_revenue:

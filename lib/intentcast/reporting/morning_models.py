@@ -83,8 +83,11 @@ def skipped_card(target: Target) -> Card:
 def _forecasts(model: ModelFindings) -> Iterator[str]:
     live = model.measurements
     if (kept := live.accuracy) and kept.auc is not None:
-        one, other = ("came back", "stayed away") if model.served.target is Target.CHURN else ("bought", "did not")
-        yield f"On {_span(kept.nights)} it told someone who {one} from someone who {other} {kept.auc:.0%} of the time."
+        one, other = ("stayed away", "came back") if model.served.target is Target.CHURN else ("bought", "did not")
+        yield (
+            f"On {_span(kept.nights)} it ranked someone who {one} above someone who {other} {kept.auc:.0%} of the "
+            "time. Guessing would give 50%."
+        )
         if kept.predicted_over_actual is not None:
             positives = model.served.target.positives
             yield f"It forecast {100 * kept.predicted_over_actual:,.0f} {positives} for every 100 that there were."

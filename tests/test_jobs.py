@@ -47,9 +47,11 @@ def test_each_job_runs_under_spark_submit_with_the_commands_arguments_and_exit_c
     for job, arguments in jobs.items():
         code, output = submit(job, shop, *arguments)
         assert code == 0, output
+    code, output = submit("explain_job.py", shop)
+    assert (code, "Say whom to explain" in output) == (2, True)
     shop.set(logs={"path": "absent"})
     code, output = submit("run_job.py", shop)
 
     assert (code, "No files at" in output) == (2, True)
     assert shop.table("visitor_scores", "visitor_id", on="03-02") == [("ann",), ("cat",)]
-    assert {path.name for path in JOBS.glob("*.py")} == {*jobs, "run_job.py"}
+    assert {path.name for path in JOBS.glob("*.py")} == {*jobs, "explain_job.py", "run_job.py"}

@@ -93,6 +93,10 @@ def test_a_cluster_on_an_object_store_gives_the_rows_that_one_machine_gives_on_a
         submit(driver / "first_days.py")
         listed = pd.read_csv(s3.files.open(f"{warehouse}/exports/2025-03-16/csv/recent_buyers.csv"), dtype=str)
         user, device = listed[["user_id", "visitor_id"]].dropna().iloc[0]
+        submit(JOBS / "explain_job.py", "--user", user, "--output", "answer.json")
+        decisions = json.loads((driver / "answer.json").read_bytes())["decisions"]
+        assert any(one["segments"]["recent_buyers"]["is_member"] for one in decisions["profiles"])
+        assert decisions["profiles"][0]["segments"]["unlikely"]["causes"]
         submit(JOBS / "forget_job.py", "--user", user)
         assert traces(s3.download(warehouse, tmp_path / "forgotten"), device) == ["_removals.json"]
         status = json.loads(intentcast("status", "--json", cwd=driver).stdout)

@@ -96,13 +96,14 @@ def start_spark(
             raise UserError(
                 f"This Spark session keeps {key} at {found}.\nSet it to {value} for the cluster or the job."
             )
-    if spark not in _HAVE_THE_CODE and not _runs_in_this_process(spark):
+    if spark not in _HAVE_THE_CODE and not runs_in_this_process(spark):
         spark.addArtifact(package_zip(), pyfile=True)
         _HAVE_THE_CODE.add(spark)
     return spark
 
 
-def _runs_in_this_process(spark: SparkSession) -> bool:
+def runs_in_this_process(spark: SparkSession) -> bool:
+    """Return whether Spark is in local mode, where the executors see the driver's files."""
     return not is_remote() and (spark.conf.get("spark.master") or "").startswith("local")
 
 

@@ -193,6 +193,26 @@ class Project:
 
             return forget(run, _names(user), _names(visitor), _names(email), dry_run)
 
+    def explain(
+        self,
+        *,
+        user: Names = None,
+        visitor: Names = None,
+        email: Names = None,
+        day: Day = None,
+        output: Path | str | None = None,
+    ) -> results.ExplainResult:
+        """Return all that is held on one person, their scores, and why they are in or out of each segment on `day`.
+
+        It also writes a file that answers an access request, by default in the current folder. It takes no lease.
+        """
+        from intentcast.steps.context import reading
+
+        with reading(self.site, "explain", self._progress, self._spark) as run:
+            from intentcast.steps.explain import explain
+
+            return explain(run, _names(user), _names(visitor), _names(email), _day(day), output)
+
     def status(self) -> results.StatusResult:
         """Return the last night, missing days, each champion's age and alarms, and the exports. No Spark is started."""
         from intentcast.steps.status import status

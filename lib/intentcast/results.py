@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from intentcast.locations import AnyPath
     from intentcast.monitoring.findings import Findings
     from intentcast.monitoring.status import ExportStatus, LastNight, LastRun, ModelStatus
+    from intentcast.privacy.decisions import Decisions
+    from intentcast.privacy.held import Held
+    from intentcast.privacy.scores import Score
     from intentcast.registry.registry import Decision, Version
     from intentcast.reporting.page import Page, TextTable
     from intentcast.schemas import Target
@@ -151,6 +154,18 @@ class ForgetResult:
     still_uploaded: list[Removal]
     """Their rows in the lists that were exported last."""
     dry_run: bool
+
+
+@dataclass(frozen=True)
+class ExplainResult:
+    held: Held
+    """Who they are, their rows of each table, and what is held on them elsewhere."""
+    scores: list[Score]
+    """The latest of each of their scores, up to the night."""
+    night: Decisions | None
+    """Their arm, segments and exports on the night. It is None if no night has been published."""
+    path: Path
+    """The file that answers an access request."""
 
 
 @dataclass(frozen=True)

@@ -56,11 +56,7 @@ def stage_exports(
     forgotten = run.warehouse.record(owed.RECORD, RemovalQueue)
     sent = _planned(run, day, to, segments, record, forgotten)
     with run.stage(f"Exporting {day}"):
-        reached = _members_with_consent(run, transaction, store, day, to, wanted)
-        by_destination = F.inline(F.array(*(row_for(site, name) for name in to)))
-        ids = ("visitor_id", "person_id", "user_id")
-        rows = reached.select("day", "segment", *ids, cap_rank(site).alias("rank"), by_destination)
-        rows = transaction.checkpoint(within_caps(site, rows.where(files.of(sent))))
+        rows = transaction.checkpoint(export_rows(run, transaction, store, day, to, wanted).where(files.of(sent)))
         count_people(site, rows, sent)
         listed = rows.where(F.col("left_out").isNull() & files.of(one for one in sent if not one.needed))
         listed = listed.drop("left_out").withColumn("removed", F.lit(False))
@@ -90,6 +86,17 @@ def stage_exports(
         transaction.put(files.RECORD, record)
     _warn(run, sent)
     return sent
+
+
+def export_rows(
+    run: Run, transaction: Transaction, store: FeatureStore, day: date, to: list[str], segments: list[str]
+) -> DataFrame:
+    """Return each member's row for each destination. `left_out` says why it may not be sent, or is null."""
+    reached = _members_with_consent(run, transaction, store, day, to, segments)
+    by_destination = F.inline(F.array(*(row_for(run.site, name) for name in to)))
+    ids = ("visitor_id", "person_id", "user_id")
+    rows = reached.select("day", "segment", *ids, cap_rank(run.site).alias("rank"), by_destination)
+    return within_caps(run.site, rows)
 
 
 def _planned(

@@ -237,6 +237,25 @@ def forget(
 
 
 @app.command()
+def explain(
+    config: Config = SITE,
+    # These are lists so that a repeated option is refused, where otherwise the last one would win.
+    user: Annotated[list[str] | None, Option(metavar="ID", help="The person's user id.")] = None,
+    visitor: Annotated[list[str] | None, Option(metavar="ID", help="Or their visitor id or person id.")] = None,
+    email: Annotated[
+        list[str] | None, Option(metavar="ADDRESS", help="Or their address in the customer table.")
+    ] = None,
+    day: Night = None,
+    output: Annotated[
+        str | None,
+        Option(metavar="PATH", help="A new .html or .json file, or a folder. Default: a page in the current folder."),
+    ] = None,
+) -> None:
+    """Show all that is held on a person, their scores and their segments, and answer their access request."""
+    _project(config).explain(user=user, visitor=visitor, email=email, day=day, output=output)
+
+
+@app.command()
 def status(
     config: Config = SITE, as_json: Annotated[bool, Option("--json", help="Print it as JSON, for a monitor.")] = False
 ) -> None:

@@ -5,6 +5,7 @@ from functools import singledispatch
 
 from intentcast import results
 from intentcast.cli.console import say, show_table
+from intentcast.cli.render_explain import render_explain
 from intentcast.cli.render_init import render_init
 from intentcast.cli.render_monitor import render_monitor
 from intentcast.cli.render_status import render_status
@@ -23,6 +24,7 @@ def render(result: object) -> None:
     """Print a result. One that has no function here has already been told in log messages."""
 
 
+render.register(results.ExplainResult, render_explain)
 render.register(results.InitResult, render_init)
 render.register(results.MonitorResult, render_monitor)
 render.register(results.StatusResult, render_status)

@@ -30,14 +30,14 @@ class Person:
                 theirs &= F.col("visitor_id").isin(devices) | F.col("user_id").isNull()
         if "person_id" in names:
             person = F.col("person_id")
-            theirs |= person.isin(devices if "visitor_id" in names else touched) | self._names(person, WITHOUT_DEVICE)
+            theirs |= person.isin(devices if "visitor_id" in names else touched) | self.names(person, WITHOUT_DEVICE)
         if "user_id" in names:
-            theirs |= self._names(F.col("user_id"), "")
+            theirs |= self.names(F.col("user_id"), "")
         if "owners" in names:
-            theirs |= F.exists("owners", lambda owner: owner.isin(devices) | self._names(owner, USER_MARK))
+            theirs |= F.exists("owners", lambda owner: owner.isin(devices) | self.names(owner, USER_MARK))
         return F.coalesce(theirs, F.lit(False))
 
-    def _names(self, text: Column, prefix: str) -> Column:
+    def names(self, text: Column, prefix: str) -> Column:
         """Return whether `text` is `prefix` followed by one of their user ids, normalised or not."""
         return text.startswith(prefix) & user_id_of(F.substr(text, F.lit(len(prefix) + 1))).isin(sorted(self.users))
 

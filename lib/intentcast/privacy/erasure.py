@@ -1,18 +1,17 @@
 """Finds a person's rows in every declared table, and erases them."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from intentcast.errors import UserError
-from intentcast.identity.guests import guest_links, sole_orders
-from intentcast.identity.person import Person, find_person
+from intentcast.identity.person import Person
 from intentcast.ingest.forgotten import Eraser, Forgotten
 from intentcast.ingest.intake import stage_events
-from intentcast.ingest.stored import unpacked, with_rejected
+from intentcast.ingest.stored import with_rejected
+from intentcast.privacy.identify import already_forgotten, holds_events, identify, is_personal, with_ids
 from intentcast.privacy.request import Request
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
@@ -20,7 +19,7 @@ from intentcast.sources.cleaning import user_id_of
 from intentcast.spark import union
 from intentcast.storage.declaration import Origin, Table
 from intentcast.storage.forgotten_record import EXPECTED, RECORD
-from intentcast.storage.tables import EVENTS, LOGINS, ORDER_EVENTS, REJECTED, WAITING
+from intentcast.storage.tables import EVENTS, REJECTED, WAITING
 from intentcast.storage.transaction import Transaction
 
 
@@ -38,17 +37,15 @@ class Erasure:
 
 def find_rows(run: Run, transaction: Transaction, request: Request) -> Erasure:
     """Return what there is to erase. Raise if the request matches nobody, not even someone already forgotten."""
-    users = request.users | request.customers | request.customers_addresses
-    person, eraser = _identify(run, transaction, users, request.devices)
+    person, eraser = identify(run, transaction, request, with_shared=True)
     rows = {}
     for table in run.warehouse.tables():
         if days := _days_to_search(run, table):
-            theirs = _logged(run, table, days).where(_is_theirs(table, person, eraser))
+            theirs = with_ids(run, table, days).where(_is_theirs(table, person, eraser))
             if by_day := {row.day: row["count"] for row in theirs.groupBy("day").count().collect()}:
                 rows[table] = by_day
 
-    known = Eraser(run.warehouse.record(RECORD, Forgotten), eraser.secret)
-    if not (rows or request.customers or known.knows(request.users, request.devices)):
+    if not (rows or request.customers or already_forgotten(run).knows(request.users, request.devices)):
         raise UserError(
             "Nothing in the warehouse matches what was given, so nobody was forgotten.\n"
             "Check each id, and whether it is a user's or a visitor's. If their logs are new, read those first."
@@ -76,40 +73,17 @@ def stage_erasure(run: Run, transaction: Transaction, erasure: Erasure) -> None:
 
 def _days_to_search(run: Run, table: Table) -> list[date]:
     """Return the days to search. Tables derived from events are rebuilt, so only their `UNDATED` rows are searched."""
-    days = run.warehouse.days_with_rows(table) if table.id_columns or table.origin is Origin.LOGS else []
+    days = run.warehouse.days_with_rows(table) if is_personal(table) else []
     return [day for day in days if day == UNDATED or table.origin is not Origin.EVENTS]
 
 
 def _is_theirs(table: Table, person: Person, eraser: Eraser) -> Column:
-    return eraser.is_theirs() if table.origin is Origin.LOGS or table is ORDER_EVENTS else person.is_in(table)
-
-
-def _logged(run: Run, table: Table, days: Collection[date] | None = None) -> DataFrame:
-    rows = run.read(table, days)
-    return unpacked(rows) if table is REJECTED else rows
-
-
-def _identify(run: Run, transaction: Transaction, users: set[str], devices: set[str]) -> tuple[Person, Eraser]:
-    """Follow the given ids through logins, and through the orders that guests placed."""
-
-    def read(tables: tuple[Table, ...], *columns: str) -> DataFrame:
-        rows = union([_logged(run, table).select("visitor_id", "user_id", *columns) for table in tables])
-        return rows.withColumn("user_id", user_id_of(F.col("user_id")))
-
-    logins = read((LOGINS, REJECTED, WAITING))
-    copies = read((EVENTS, REJECTED, WAITING), "order_id", "event", "offline", "time", "value")
-    copies = transaction.checkpoint(copies.where(F.col("order_id").isNotNull()))
-    links = transaction.checkpoint(logins.dropna().distinct().unionByName(guest_links(copies, logins)))
-    person = find_person(links, users, devices)
-    eraser = Eraser(Forgotten(), run.warehouse.identity.hash_key).adding(
-        user_ids=person.users, devices=person.devices, shared=person.shared
-    )
-    return person, eraser.adding(orders=sole_orders(copies, eraser.is_theirs()))
+    return eraser.is_theirs() if holds_events(table) else person.is_in(table)
 
 
 def _unknown(run: Run, users: set[str], devices: set[str], found: dict[Table, dict[date, int]]) -> int:
     """Return how many of their ids no row has."""
-    logs = (_logged(run, table, found.get(table, ())) for table in (EVENTS, REJECTED, WAITING))
+    logs = (with_ids(run, table, found.get(table, ())) for table in (EVENTS, REJECTED, WAITING))
     rows = union([one.select("user_id", "visitor_id") for one in logs])
     rows = rows.withColumn("user_id", user_id_of(F.col("user_id")))
     kinds = {"user_id": users, "visitor_id": devices}

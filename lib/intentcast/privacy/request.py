@@ -1,4 +1,4 @@
-"""Resolves the user ids, visitor ids and e-mail addresses of an erasure request to the ids that are stored."""
+"""Resolves the user ids, visitor ids and e-mail addresses of a request to the ids that are stored."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass

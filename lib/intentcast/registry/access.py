@@ -14,7 +14,8 @@ _OPENED: WeakKeyDictionary[Run, Registry] = WeakKeyDictionary()
 def registry_of(run: Run) -> Registry:
     """Return the registry of the run's outcome, which is opened once for each run."""
     if run not in _OPENED:
-        _OPENED[run] = Registry(Store(run.site.tracking, run.warehouse.root), run.warehouse.identity.id, run.outcome)
+        store = Store(run.site.tracking, run.warehouse.root, on_a_copy=run.warehouse.lease is None)
+        _OPENED[run] = Registry(store, run.warehouse.identity.id, run.outcome)
     return _OPENED[run]
 
 

@@ -70,15 +70,20 @@ def upsert(write: Callable[..., Item], *arguments: str) -> Item:
 class Store:
     """A connection to MLflow: the database inside the warehouse, or the configured URIs."""
 
-    def __init__(self, settings: Tracking, root: AnyPath, only_reading: bool = False) -> None:
-        """Connect. With `only_reading`, the warehouse at `root` may be read-only."""
+    def __init__(self, settings: Tracking, root: AnyPath, only_reading: bool = False, on_a_copy: bool = False) -> None:
+        """Connect. With `only_reading`, the warehouse at `root` may be read-only.
+
+        With `on_a_copy`, its database is left as it is even if it needs migrating or has moved.
+        """
         tracking.check_tracking(settings, root)
         self.settings, self._is_local = settings, tracking.is_local(settings)
         self.uri, self.registry_uri = tracking.tracking_uri(settings), tracking.registry_uri(settings)
         # A server has its own place for artifacts. A bare database would put them in the current folder.
         self._artifacts = None if self.uri.startswith(("http", "databricks")) else _artifact_uri(root / ARTIFACTS)
         with self.errors_explained():
-            if self._is_local:
+            if self._is_local and on_a_copy:
+                self._open_copy(Path(str(root)))
+            elif self._is_local:
                 self._open_local(Path(str(root)), only_reading)
             for uri in {self.uri, self.registry_uri}:
                 try_database(uri)
@@ -94,12 +99,15 @@ class Store:
             if not only_reading:
                 raise
             # The database needs migrating or has moved, but cannot be written to, so a temporary copy is used.
-            self._scratch = TemporaryDirectory()
-            folder = Path(self._scratch.name)
-            if (root / DATABASE).exists():
-                copy_database(root / DATABASE, folder / DATABASE)
-            open_local_store(folder, root / ARTIFACTS)
-            self.uri = self.registry_uri = local_uri(folder)
+            self._open_copy(root)
+
+    def _open_copy(self, root: Path) -> None:
+        self._scratch = TemporaryDirectory()
+        folder = Path(self._scratch.name)
+        if (root / DATABASE).exists():
+            copy_database(root / DATABASE, folder / DATABASE)
+        open_local_store(folder, root / ARTIFACTS)
+        self.uri = self.registry_uri = local_uri(folder)
 
     def log(self, logged: TrackedRun, model: Bundle | None = None, parent: str | None = None) -> RunInfo:
         """Log a run with its children and any model, and return its `RunInfo`."""

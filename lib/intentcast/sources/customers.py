@@ -74,7 +74,7 @@ def read_contacts(spark: SparkSession, site: Site, ever: bool = False) -> DataFr
     versions = _versions(_rows(spark, site, columns, {*CONTACT_DETAILS} - {*named}))
     details = versions.withColumns({key: F.get("values", n) for n, key in enumerate(CONTACT_DETAILS)})
     if ever:
-        return details.select("user_id", *CONTACT_DETAILS)
+        return details.select("user_id", "valid_from", *CONTACT_DETAILS)
     nth = F.row_number().over(Window.partitionBy("user_id").orderBy(F.col("valid_from").desc_nulls_last()))
     begun = details.where(F.coalesce(F.col("valid_from") <= F.now(), F.lit(True)))
     newest = _with_answer_times(begun, site.logs.timezone).withColumn("nth", nth).where(F.col("nth") == 1)

@@ -18,6 +18,7 @@ from intentcast.sensitive import without_passwords
 from intentcast.sources.formats import event_mapping
 from intentcast.storage.catalog import register_tables
 from intentcast.storage.failures import failures_explained
+from intentcast.storage.read_only import changes_explained, temporary_log
 from intentcast.storage.runs import RunRecord, run_log
 from intentcast.storage.warehouse import FORMAT_VERSION, Warehouse
 from intentcast.storage.writing import writing
@@ -44,8 +45,7 @@ def running(
     warehouse, progress = Warehouse(site.warehouse.path), progress or Progress()
     settings = without_passwords(site.model_dump_json(exclude={"spark": {"properties"}, "fitting": True}))
     record = RunRecord(command=command, settings=settings)
-    sources = (site.logs, site.orders, site.customers)
-    inputs = [source.path for source in sources if source and source.path and is_remote(source.path)]
+    inputs = _remote_inputs(site)
     with (
         writing(warehouse, record, inputs, progress.abort),
         run_log(warehouse, record) as log_file,
@@ -67,12 +67,34 @@ def running(
         _register(run)
 
 
+@contextmanager
+def reading(site: Site, command: str, progress: Progress, spark: SparkSession | None) -> Iterator[Run]:
+    """Yield a `Run` that only reads. It takes no lease, and leaves neither a row in `runs` nor a log."""
+    event_mapping(site)
+    warehouse = Warehouse.existing(site.warehouse.path)
+    warehouse.check_format()
+    with (
+        temporary_log() as log_file,
+        progress.library_output(log_file),
+        settings_restored(site.spark, spark),
+        changes_explained(warehouse),
+        failures_explained(warehouse.root, *_remote_inputs(site)),
+    ):
+        lazy_spark = LazySpark(site.spark, bool(site.warehouse.catalog), spark)
+        yield Run(site, warehouse, RunRecord(command=command), progress, lazy_spark)
+
+
 def warm_up_for_night(run: Run, day: date | None, first: date | None) -> None:
     """Start Spark in the background for a process that runs only this night, or these nights from `first`."""
     day, counts = day or run.today - timedelta(days=1), run.manifest().dated()
     events = sum(one.events for other, one in counts.items() if 0 <= (day - other).days < run.spec.lookback_days)
     is_caught_up = bool(counts) and (day - max(counts)).days <= 2
     run.lazy_spark.start_early(short_lived=first is None and is_caught_up and events < _EVENTS_IN_A_SHORT_NIGHT)
+
+
+def _remote_inputs(site: Site) -> list[str]:
+    sources = (site.logs, site.orders, site.customers)
+    return [source.path for source in sources if source and source.path and is_remote(source.path)]
 
 
 def _register(run: Run) -> None:

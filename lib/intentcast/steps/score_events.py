@@ -14,7 +14,7 @@ from intentcast.run import feature_spec, outcome_key
 from intentcast.schemas import Target
 from intentcast.scoring.raw_events.checking import checked_events, checked_instant, last_whole_day
 from intentcast.scoring.raw_events.score import score_at
-from intentcast.storage.warehouse import FORMAT_VERSION, Warehouse
+from intentcast.storage.warehouse import Warehouse
 
 
 def score_events(site: Site, events: pd.DataFrame, at: datetime | date | str, outcome: str | None) -> pd.DataFrame:
@@ -22,11 +22,7 @@ def score_events(site: Site, events: pd.DataFrame, at: datetime | date | str, ou
     key = outcome_key(site, outcome)
     spec, warehouse = feature_spec(site, key), Warehouse.existing(site.warehouse.path)
     events, instant = checked_events(events, spec.zone), checked_instant(at, spec.zone)
-    if warehouse.identity.format_version != FORMAT_VERSION:
-        raise UserError(
-            f"{warehouse.root} has format {warehouse.identity.format_version}, and this needs {FORMAT_VERSION}.\n"
-            "Run `intentcast sessionize` once, which upgrades an earlier format."
-        )
+    warehouse.check_format()
     registry = open_registry(site, outcome, only_reading=True)
     if (champion := usable_champion(registry, spec, Target.VISITOR)) is None:
         raise UserError("There is no visitor model yet.\nMake one with `intentcast train`.")

@@ -199,7 +199,7 @@ def begin_transaction(warehouse: Warehouse) -> Iterator[Transaction]:
     except BaseException:
         # The next writer clears what cannot be deleted now, and the first error is the one to report.
         with suppress(Exception):
-            _discard(root, staging)
+            discard_staging(root, staging)
         raise
     if journal != Journal():
         for staged in (*journal.data_files.values(), *journal.other_files.values()):
@@ -210,12 +210,13 @@ def begin_transaction(warehouse: Warehouse) -> Iterator[Transaction]:
         except LeaseLost:
             # If the commit was made after all, the new holder is finishing it.
             if (holder := read_holder(root)[1]) and holder.journal != name:
-                _discard(root, staging)
+                discard_staging(root, staging)
             raise
         finish(warehouse, lease)
-    _discard(root, staging)
+    discard_staging(root, staging)
 
 
-def _discard(root: AnyPath, staging: str) -> None:
+def discard_staging(root: AnyPath, staging: str) -> None:
+    """Delete a transaction's staging folder."""
     delete_folder(root / staging)
     remove_empty_folders(root, [staging])

@@ -74,6 +74,14 @@ class Warehouse:
             raise UserError(f"There is no warehouse at {warehouse.root} yet.\nStart with `intentcast run`.")
         return warehouse
 
+    def check_format(self) -> None:
+        """Raise unless it has the current format, for a caller that cannot upgrade it because it takes no lease."""
+        if (version := self.identity.format_version) != FORMAT_VERSION:
+            raise UserError(
+                f"{self.root} has format {version}, and this needs {FORMAT_VERSION}.\n"
+                "Run `intentcast sessionize` once, which upgrades an earlier format."
+            )
+
     def snapshot(self, table: Table) -> Snapshot:
         """Return the table's files."""
         if table.name not in self._snapshots:

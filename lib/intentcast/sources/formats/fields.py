@@ -58,7 +58,9 @@ def read_fields(
     for text, holder in texts.items():
         records = _with_fields_of(records.withColumn(text, with_exact_numbers(F.col(text))), text, inside[holder])
     firsts = {key: F.coalesce(*(tidy(F.col(alias)) for alias in aliases[key])) for key in combined}
-    return records.withColumns(firsts).drop(*(name for name in records.columns if "__" in name))
+    # Spark Connect refuses an empty mapping.
+    records = records.withColumns(firsts) if firsts else records
+    return records.drop(*(name for name in records.columns if "__" in name))
 
 
 def _with_fields_of(records: DataFrame, text: str, names: Mapping[str, str]) -> DataFrame:

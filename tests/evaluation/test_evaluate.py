@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from intentcast.evaluation import summary
 from intentcast.evaluation.evaluate import evaluate
 from intentcast.evaluation.gate import objections
 from intentcast.evaluation.metrics import Slice
+from intentcast.schemas import Target
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +96,16 @@ def test_the_gate_objects_to_each_fault_and_to_nothing_else(slices, roles, objec
     found = objections(cast(slices["everyone"], **roles))
 
     assert [objection in text for text in found] == ([True] if objection else [])
+
+
+def test_a_level_that_the_night_can_correct_is_no_objection(slices):
+    def objects(factor):
+        best, fair = (slices["everyone"].models[name] for name in ("best", "fair"))
+        models = {"challenger": replace(best, predicted=best.predicted * factor), "rule": fair}
+        return [bool(objections(replace(slices["everyone"], models=models), target=target)) for target in Target]
+
+    assert objects(3) == objects(1 / 3) == [False, True, False, True]
+    assert objects(6) == [True] * 4
 
 
 def test_a_slice_with_under_a_hundred_buyers_reads_too_few_to_tell(slices):

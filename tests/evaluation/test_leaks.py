@@ -79,3 +79,9 @@ def test_an_extra_feature_is_checked_by_its_values_and_by_where_it_is_missing(va
 
     assert [leak.name for leak in find_leaks(sample, (), extra)] == ["mine"] * is_a_leak
     assert find_leaks(sample, ["mine"], extra) == []
+
+
+def test_a_common_trait_is_no_leak_where_nearly_everyone_is_positive():
+    sample = table([example(["/a"], person_id=f"p{n}", label=n >= 30, weight=1.0) for n in range(1000)])
+
+    assert find_leaks(sample) == []

@@ -49,3 +49,12 @@ def test_without_labels_the_earliest_day_is_the_first_with_a_training_day():
     # One day to train on, its 7 days of labels, 7 test days and their 7 days of labels.
     assert "2025-03-22 at the earliest" in first_day_said(MARCH[:3])
     assert "2025-03-22 at the earliest" in first_day_said(MARCH[:10])
+
+
+def test_no_date_is_promised_where_too_few_days_are_kept():
+    split = time_split_of(Target.CUSTOMER, MARCH, SPEC, Gate())
+
+    short, enough = (shortfall(Buyers(0, 0, 0, 0, 0), split, SPEC, Gate(), keep_days) for keep_days in (90, 91))
+
+    assert short.endswith("Waiting is no use. Raise keep_days under [warehouse] to well above 91.")
+    assert enough.endswith("with the logs of 2025-05-03 at the earliest.")

@@ -11,7 +11,7 @@ from intentcast.features.kernel.labelled import labelled_examples
 from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.kernel.shop import ShopState
 from intentcast.features.store import LABELLED
-from intentcast.identity.links import first_logins, people
+from intentcast.identity.links import first_logins, logins_on_site, people
 from intentcast.identity.owners import by_owner
 from intentcast.purchases.activity import activity
 from intentcast.schemas import UNDATED, Target
@@ -30,7 +30,12 @@ def kernel_input(log, days, spec=SPEC, hide_purchases=False, logs_begin=UNDATED,
     rows = activity(log, purchases).withColumn("hidden", hidden)
     sessions = sessions_of(rows, spec.mapping, spec.gap, spec.zone).where(F.col("day").isin(days))
     orders = None if hide_purchases else purchases.withColumn("is_purchase", F.lit(True))
-    options = {"period": (0, FOREVER - 1), "shop": ShopState(logs_begin), "orders": orders, "logins": logins} | options
+    options = {
+        "period": (0, FOREVER - 1),
+        "shop": ShopState(logs_begin),
+        "orders": orders,
+        "logins": logins_on_site(log),
+    } | options
     return KernelInput(activity=rows, sessions=sessions, purchases=by_owner(purchases, known), people=known, **options)
 
 

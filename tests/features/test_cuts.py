@@ -145,7 +145,7 @@ def test_churn_is_cut_for_seven_days_and_labelled_by_a_visit_on_any_device_in_th
         [
             *[event("ann", "03-01 10:00"), event("ann", "03-10 10:00")],
             *[event("bob phone", "10:00", user_id="bob"), event("bob laptop", "03-03 10:00", user_id="bob")],
-            *[event("cat", "10:00", user_id="cat"), event(None, "03-03 10:00", "order", user_id="cat", offline=True)],
+            *[event("cat", "10:00", user_id="cat"), event("cat", "03-03 10:00", "order", user_id="cat", offline=True)],
         ],
     )
 

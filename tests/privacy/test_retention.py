@@ -67,6 +67,28 @@ def test_old_days_go_only_if_asked_and_stay_gone_and_people_keep_their_name(shop
     assert len(days(shop, "events")["events"]) == 4
 
 
+def test_a_customer_who_no_longer_visits_keeps_their_person_and_their_refusal(shop):
+    shop.set(
+        orders={"path": "orders.csv"},
+        warehouse={"keep_days": 4},
+        features={"lookback_days": 1, "horizon_days": 1},
+        predictions={"targets": ["customer"]},
+        logs={"columns": {name: name for name in ("visitor", "time", "event", "page", "user", "consent")}},
+    )
+    rows = ["phone,2025-03-01T09:00,view,/,ann,no", "laptop,2025-03-01T08:00,view,/,ann,yes"]
+    rows += ["laptop,2025-03-02T08:00,view,/,,yes", "gone,2025-03-01T09:00,view,/,old,yes"]
+    rows += [f"cat,2025-03-0{n}T10:00,view,/,," for n in range(1, 6)]
+    (shop.logs / "all.csv").write_text("\n".join(["visitor,time,event,page,user,consent", *rows]))
+    (shop.folder / "orders.csv").write_text("order_id,user,time,value\nA,ann,2025-03-03T12:00,50")
+
+    for _ in range(2):
+        shop.night("03-05", accept=True)
+
+        assert shop.table("customer_scores", "person_id", "user_id") == [("laptop", "ann")]
+        assert shop.table("logins", "visitor_id") == [("laptop",), ("phone",)]
+        assert ("phone", False) in shop.table("_consent", "visitor_id", "consent")
+
+
 def test_an_order_of_a_dropped_day_is_not_bought_again_and_can_still_be_forgotten(shop, tmp_path):
     with_orders(shop).set(
         warehouse={"keep_days": 3},

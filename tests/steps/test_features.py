@@ -119,7 +119,7 @@ def test_a_late_order_and_its_refund_reach_the_memory_of_every_later_day_and_the
         shop.deliver(f"03-0{n}", ann=["10:00"])
 
     assert built() == ([1, 2, 3, 4, 5], [(10, 0)] * 5)
-    assert built("B,ann,2025-03-03T10:30:00Z,50", "C,ann,2025-03-04T10:30:00Z,-20") == (
+    assert built("B,ann,2025-03-03T10:30:00Z,50", "B,ann,2025-03-04T10:30:00Z,-20") == (
         [2, 3, 4, 5],
         [(10, 0), (10, 50), (60, 0), (40, 0), (40, 0)],
     )

@@ -3,8 +3,12 @@
 import pandas as pd
 import pytest
 
+from intentcast.config.load import load_site
+from intentcast.features.popularity import shop_state
 from intentcast.steps.export import export
 from intentcast.steps.monitor import monitor
+from intentcast.storage.warehouse import Warehouse
+from tests.rows import day
 from tests.shop import MANY_ROWS, Shop, read_table
 from tests.steps.orders import deliver, with_orders
 
@@ -60,6 +64,7 @@ def test_a_first_copy_that_arrives_late_gives_the_tables_of_a_rebuild(shop, tmp_
     assert shop.table("sessions", "purchased", on="03-09") == [(False,)]
     assert set(shop.table("purchases", "value")) == {(None,)}
     assert "Set currency and rates under [revenue]" in record.warnings[0]
+    assert shop_state(load_site(shop.config), Warehouse(shop.warehouse), [day("03-09")]).rates == {}
 
     shop.set(revenue={"currency": "EUR", "rates": {"JPY": 0.006}})
     shop.sessionize()

@@ -7,6 +7,8 @@ from intentcast.evaluation.leaks import Leak
 from intentcast.evaluation.metrics import Estimate, Slice
 from intentcast.evaluation.revenue import RevenueMetrics
 from intentcast.models.rule import RULE
+from intentcast.schemas import Target
+from intentcast.scoring.level import LEVELS
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 
@@ -15,13 +17,13 @@ TOLERATED_LOSS = 0.01
 CALIBRATED = (0.5, 2.0)
 
 
-def is_miscalibrated(predicted_over_actual: Estimate) -> bool:
-    """Return whether the whole interval of predicted over actual buyers lies outside `CALIBRATED`."""
-    return predicted_over_actual.high < CALIBRATED[0] or predicted_over_actual.low > CALIBRATED[1]
+def is_miscalibrated(predicted_over_actual: Estimate, bounds: tuple[float, float] = CALIBRATED) -> bool:
+    """Return whether the whole interval of predicted over actual lies outside `bounds`."""
+    return predicted_over_actual.high < bounds[0] or predicted_over_actual.low > bounds[1]
 
 
 def objections(
-    everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None, positives: str = "buyers"
+    everyone: Slice, leaks: Sequence[Leak] = (), recipe: Recipe | None = None, target: Target = Target.SESSION
 ) -> list[str]:
     """Return the reasons why the challenger must not serve, given its metrics on `everyone`.
 
@@ -39,8 +41,10 @@ def objections(
         lead = challenger.lead_over(everyone.models[CHAMPION])
         if lead.high < -TOLERATED_LOSS:
             found.append(f"It is worse than the champion: the difference in AUC is {lead:+.3f}.")
-    if is_miscalibrated(ratio := challenger.predicted_over_actual):
-        found.append(f"It is miscalibrated: it predicts {ratio:.2f} times the actual {positives}.")
+    # A change of the shop's rate, as after Christmas, is no fault of a model whose level each night corrects.
+    bounds = (1 / LEVELS[-1], 1 / LEVELS[0]) if target.follows_the_level else CALIBRATED
+    if is_miscalibrated(ratio := challenger.predicted_over_actual, bounds):
+        found.append(f"It is miscalibrated: it predicts {ratio:.2f} times the actual {target.positives}.")
     return found
 
 

@@ -89,7 +89,9 @@ def count_buyers(examples: DataFrame, split: TimeSplit) -> Buyers:
     return Buyers(found.training, found.test, found.labelled, days, found.others)
 
 
-def shortfall(buyers: Buyers, split: TimeSplit, spec: FeatureSpec, gate: Gate) -> str | None:
+def shortfall(
+    buyers: Buyers, split: TimeSplit, spec: FeatureSpec, gate: Gate, keep_days: int | None = None
+) -> str | None:
     """Return a message on what data is lacking to train and test a model and when to expect it, or None if none is."""
     if min(buyers.training, buyers.others) >= gate.training_buyers and buyers.test >= gate.test_buyers:
         return None
@@ -109,6 +111,8 @@ def shortfall(buyers: Buyers, split: TimeSplit, spec: FeatureSpec, gate: Gate) -
     found = f"{lacking} The logs give {buyers.training_days} training days and {len(split.test)} test days."
 
     horizon = spec.horizon_of(split.target)
+    if keep_days and keep_days < (least := spec.lookback_days + 2 * horizon + test_days):
+        return f"{found} Waiting is no use. Raise keep_days under [warehouse] to well above {least}."
     # The first training day needs its own labels, then the test days, then theirs.
     unfilled = 0 if buyers.training_days else max(0, test_days + 2 * horizon - split.days_in_a_row)
     if not buyers.labelled:

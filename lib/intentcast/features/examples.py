@@ -43,7 +43,7 @@ class KernelInput:
     orders: DataFrame | None = None
     """The rows of `purchases` and `refunds` that the long memory holds, told apart by `is_purchase`."""
     logins: DataFrame | None = None
-    """The rows of `logins` that help to label the cuts of `churn`."""
+    """The rows of `logins_on_site`, which help to label the cuts of `churn`."""
     people: DataFrame | None = None
     """The rows of `links.people`, unless nobody has logged in."""
     customers: DataFrame | None = None
@@ -97,7 +97,7 @@ def _order_rows(orders: DataFrame, people: DataFrame | None) -> DataFrame:
     amount = F.when(F.col("is_purchase"), F.col("value")).otherwise(-F.col("value"))
     # As in `activity`, an order counts from when the site logged it. An orders file's time may precede the checkout.
     timed = orders.withColumn("time", F.coalesce("logged_at", "time")).where(event_owner().isNotNull())
-    return _rows(timed, Kind.ORDER, "time", "day", columns | {"amount": amount})
+    return _rows(timed, Kind.ORDER, "time", "day", columns | {"amount": amount, "name": F.col("purchase_id")})
 
 
 def _in_histories(given: KernelInput, spec: FeatureSpec) -> DataFrame:

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.feature_spec import FeatureSpec
-from intentcast.identity.links import first_logins
+from intentcast.identity.links import logins_on_site
 from intentcast.schemas import CHURN_DAYS, RECEIPT_DELAY, Target
 from intentcast.sources.owner import event_owner, user_owner
 
@@ -53,7 +53,7 @@ def with_revenue(labelled: DataFrame, purchases: DataFrame, refunds: DataFrame, 
 def with_returns(cuts: DataFrame, events: DataFrame) -> DataFrame:
     """Add the `label` of the `churn` target: whether the person visited in its horizon, or logged in on any device."""
     visits = events.where(~F.col("offline")).select(event_owner().alias("owner"), F.col("day").alias("seen_on"))
-    logins = first_logins(events).select(user_owner(F.col("user_id")).alias("owner"), F.col("day").alias("seen_on"))
+    logins = logins_on_site(events).select(user_owner(F.col("user_id")).alias("owner"), F.col("day").alias("seen_on"))
     ahead = _ahead(cuts, visits.unionByName(logins).distinct(), "seen_on", CHURN_DAYS)
     returned = ahead.select(*_CUT, F.lit(True).alias("label")).distinct()
     return cuts.join(returned, _CUT, "left").select(*cuts.columns, F.col("label").isNotNull().alias("label"))

@@ -14,6 +14,7 @@ from intentcast.features.kernel.shop import ALL_ORDERS, ORDER_COUNTS, POPULARITY
 from intentcast.ingest.feed_checks import covered_days
 from intentcast.purchases.totals import TOTALS, Totals
 from intentcast.run import Run
+from intentcast.schemas import UNDATED
 from intentcast.sessions.sessionize import days_around
 from intentcast.sources.event_types import is_purchase
 from intentcast.sources.formats import event_mapping
@@ -71,9 +72,12 @@ def logs_begin(manifest: Manifest, until: date) -> date:
 def shop_state(site: Site, warehouse: Warehouse, cut_days: Collection[date]) -> ShopState:
     """Return what the cuts of these days need to know of the whole shop. It is read without Spark."""
     counts = warehouse.lookup(POPULARITY, days_around(cut_days, POPULARITY_DAYS, -1))
-    currency = warehouse.record(f"{TOTALS}.json", Totals).currency
+    totals = warehouse.record(f"{TOTALS}.json", Totals)
+    stated = site.revenue.rates | ({totals.currency: 1.0} if totals.currency else {})
+    is_converted = totals.currency or any(day.unconverted for day in totals.days.values())
     return ShopState(
         logs_begin(warehouse.record(MANIFEST, Manifest), max(cut_days)),
         pa.Table.from_pandas(counts, ORDER_COUNTS, preserve_index=False),
-        site.revenue.rates | {currency: 1.0} if currency else None,
+        totals.first_rates | {code: (UNDATED, rate) for code, rate in stated.items()} if is_converted else None,
+        min((day for day, counted in totals.days.items() if counted.purchases), default=date.max),
     )

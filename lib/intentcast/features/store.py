@@ -18,7 +18,7 @@ from intentcast.features.kernel.labelled import Funnel, labelled_examples
 from intentcast.features.kernel.sampling import CutSample
 from intentcast.features.kernel.stream import Work
 from intentcast.features.popularity import shop_state
-from intentcast.identity.links import people
+from intentcast.identity.links import logins_on_site, people
 from intentcast.identity.owners import by_owner
 from intentcast.purchases.activity import activity
 from intentcast.run import Run
@@ -71,8 +71,10 @@ class FeatureStore:
         return by_owner(self._read(self._run.own(PURCHASES), days), self.people)
 
     def refunds(self, days: Iterable[date]) -> DataFrame:
-        """Return a row for each owner of each refund."""
-        return by_owner(self._read(self._run.own(REFUNDS), days), self.people)
+        """Return a row for each owner of each refund. The lines of one refund are added up."""
+        lines = self._read(self._run.own(REFUNDS), days)
+        whole = lines.groupBy(*(name for name in lines.columns if name != "value")).agg(F.sum("value").alias("value"))
+        return by_owner(whole, self.people)
 
     def labelled(self, samples: Mapping[Target, CutSample], logged: Collection[date]) -> DataFrame:
         """Return the columns of `LABELLED` for the days of each target's sample, from one pass over the events."""
@@ -128,7 +130,7 @@ class FeatureStore:
             purchases=self.purchases(horizons) if stored(bought, horizons) else None,
             refunds=self.refunds(horizons) if stored(refunded, horizons) else None,
             orders=union(orders, fill_missing=True) if stored(bought) else None,
-            logins=self._read(LOGINS, returns) if stored(LOGINS, returns) else None,
+            logins=logins_on_site(self.events(returns)) if stored(LOGINS, returns) else None,
             people=self.people if self._has_logins else None,
             customers=self._customers() if spec.attributes else None,
         )

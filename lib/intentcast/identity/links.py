@@ -13,6 +13,11 @@ def first_logins(events: DataFrame) -> DataFrame:
     return events.where(logged_in).groupBy("day", "visitor_id", "user_id").agg(F.min("time").alias("time"))
 
 
+def logins_on_site(events: DataFrame) -> DataFrame:
+    """Return the `first_logins` that are visits. An order from a file or a server may name a device too."""
+    return first_logins(events.where(~F.col("offline")))
+
+
 def _links(logins: DataFrame) -> DataFrame:
     """Return the links. A device belongs to its first user from `linked_at`, until a second user logs in on it."""
     on_device = Window.partitionBy("visitor_id").orderBy("linked_at", "user_id")

@@ -3,6 +3,7 @@
 import logging
 from datetime import date, timedelta
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.activation import files, owed
@@ -16,18 +17,25 @@ from intentcast.purchases.tables import carry_over_orders
 from intentcast.reporting.morning import REPORTS
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
+from intentcast.sessions.sessionize import days_around
+from intentcast.spark import union
 from intentcast.storage.manifest import MANIFEST
 from intentcast.storage.runs import RUN_LOGS
 from intentcast.storage.tables import (
     ATTRIBUTES,
     CONSENT,
+    CUSTOMER_SCORES,
     ENTRIES,
+    EVENTS,
     EXPORTED,
     LOGINS,
+    PURCHASES,
     SEGMENTS,
     VISITOR_SCORES,
 )
 from intentcast.storage.transaction import Transaction
+
+_IDS = ("visitor_id", "user_id", "person_id")
 
 log = logging.getLogger(__name__)
 
@@ -79,14 +87,15 @@ def _drop_exports(run: Run, transaction: Transaction, kept_from: date) -> None:
 
 
 def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) -> None:
-    """Retain the first logins, segment entries, consent and order ids of people who are still active.
+    """Retain the first logins, segment entries, consent and order ids of people who can still be in a segment.
 
     They are stored under `UNDATED`, so that these people keep their person id and arm, and do not enter a segment
     again.
     """
-    is_old, scored = F.col("day") < kept_from, run.read(VISITOR_SCORES, [day])
-    logins = run.read(LOGINS)
-    users = logins.where(~is_old).unionByName(logins.join(scored, "visitor_id", "semi")).select("user_id")
+    is_old, logins = F.col("day") < kept_from, run.read(LOGINS)
+    present = transaction.checkpoint(_present(run, day, kept_from))
+    own = logins.where(~is_old).unionByName(logins.join(present, "visitor_id", "semi"))
+    users = own.select("user_id").union(present.select("user_id"))
     # Another user's login is what marks one of their devices as shared.
     devices = logins.join(users, "user_id", "semi").select("visitor_id")
     firsts = (
@@ -98,13 +107,25 @@ def _carry_over(run: Run, transaction: Transaction, day: date, kept_from: date) 
     transaction.write(LOGINS, [UNDATED], firsts.withColumn("day", F.lit(UNDATED)))
 
     entered = run.read(ENTRIES, [old for old in run.warehouse.days(ENTRIES) if old < kept_from])
-    present = scored.select("person_id").union(run.read(SEGMENTS, [day]).select("person_id"))
-    transaction.write(ENTRIES, [UNDATED], entered.join(present, "person_id", "semi").withColumn("day", F.lit(UNDATED)))
+    staying = entered.join(present, "person_id", "semi")
+    transaction.write(ENTRIES, [UNDATED], staying.withColumn("day", F.lit(UNDATED)))
 
-    answers = answers_to_keep(logged_answers(run, people(logins), before=kept_from), scored)
+    # A refusal on one of a person's devices counts for all of them.
+    devices = devices.union(present.select("visitor_id"))
+    answers = answers_to_keep(logged_answers(run, people(logins), before=kept_from), devices)
     transaction.write(CONSENT, [UNDATED], answers.withColumn("day", F.lit(UNDATED)))
 
-    carry_over_orders(run, transaction, kept_from, scored)
+    carry_over_orders(run, transaction, kept_from, present)
+
+
+def _present(run: Run, day: date, kept_from: date) -> DataFrame:
+    """Return the `visitor_id`, `user_id` or `person_id` of those with a recent visit, a kept order or a segment."""
+    kept = [one for one in run.warehouse.days(PURCHASES) if one >= kept_from]
+    tables = [run.read(EVENTS, days_around([day], run.spec.lookback_days - 1, 0))]
+    tables += [run.read(one.own(PURCHASES), kept) for one in run.outcomes.values()]
+    tables += [run.read(table, [day]) for table in (VISITOR_SCORES, CUSTOMER_SCORES, SEGMENTS)]
+    ids = (rows.select(*(name for name in _IDS if name in rows.columns)) for rows in tables)
+    return union(list(ids), fill_missing=True).distinct()
 
 
 def _carry_over_attributes(run: Run, transaction: Transaction, kept_from: date) -> None:

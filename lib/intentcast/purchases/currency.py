@@ -1,13 +1,15 @@
 """Converts amounts to the site's one currency."""
 
 from collections.abc import Collection
+from datetime import date
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.orders import Revenue
 
 USD = "USD"
+_MOST_CURRENCIES = 300
 
 
 def exchange_rate(settings: Revenue, currencies: Collection[str], has_dollars: bool) -> tuple[str | None, Column]:
@@ -30,3 +32,11 @@ def exchange_rate(settings: Revenue, currencies: Collection[str], has_dollars: b
     if USD in rates:
         rate = rate.otherwise(F.try_divide("value_usd", "value") * rates[USD])
     return currency, F.when(F.col("value") == 0, 1.0).otherwise(rate)
+
+
+def first_rates(orders: DataFrame) -> dict[str, tuple[date, float]]:
+    """Return the `day` and the `rate` of each currency's first order. Prices have no rate of their own."""
+    rated = orders.where((F.col("value") != 0) & (F.col("rate") > 0) & F.col("currency").isNotNull())
+    firsts = rated.groupBy("currency").agg(F.min(F.struct("day", "time", "rate")).alias("first"))
+    found = firsts.orderBy("first", "currency").select("currency", "first.day", "first.rate").limit(_MOST_CURRENCIES)
+    return {code: (day, rate) for code, day, rate in found.collect()}

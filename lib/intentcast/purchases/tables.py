@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.errors import listing
-from intentcast.purchases.currency import exchange_rate
+from intentcast.purchases.currency import exchange_rate, first_rates
 from intentcast.purchases.deduplicate import first_appearances
 from intentcast.purchases.refunds import find_refunds, gives_money_back
 from intentcast.purchases.totals import TOTALS, DayTotals, Totals, count_by_day
@@ -78,9 +78,9 @@ def carry_over_orders(run: Run, transaction: Transaction, kept_from: date, visit
 def _stage_outcome(run: Run, transaction: Transaction, days: set[date]) -> None:
     """Resolve all orders again, and write only the days whose checksum differs, so that no others go stale."""
     rows = transaction.read(run.spark, ORDER_EVENTS, days | {UNDATED})
-    currency, resolved = _resolved(run, transaction, rows.withColumn("day", day_of(F.col("time"), run.spec.zone)))
+    now, resolved = _resolved(run, transaction, rows.withColumn("day", day_of(F.col("time"), run.spec.zone)))
     before, counted = purchase_totals(run), count_by_day(resolved) if resolved else {}
-    now = Totals(currency=currency, days={day: counted.get(day, DayTotals()) for day in days})
+    now.days = {day: counted.get(day, DayTotals()) for day in days}
     changed = {day for day in days if before.days.get(day) != now.days[day]}
 
     for table, is_refund in ((run.own(PURCHASES), False), (run.own(REFUNDS), True)):
@@ -95,8 +95,8 @@ def _stage_outcome(run: Run, transaction: Transaction, days: set[date]) -> None:
     _warn_of_values(run, now, changed)
 
 
-def _resolved(run: Run, transaction: Transaction, rows: DataFrame) -> tuple[str | None, DataFrame | None]:
-    """The site's currency, and the purchases and refunds together, unless there are none."""
+def _resolved(run: Run, transaction: Transaction, rows: DataFrame) -> tuple[Totals, DataFrame | None]:
+    """The site's currency and rates, and the purchases and refunds together, unless there are none."""
     mapping = run.spec.mapping
     rows = rows.where(is_purchase(mapping) | gives_money_back(mapping))
     count, refunds, currencies, in_dollars = rows.agg(
@@ -107,16 +107,18 @@ def _resolved(run: Run, transaction: Transaction, rows: DataFrame) -> tuple[str 
     ).collect()[0]
     currency, rate = exchange_rate(run.site.revenue, currencies, in_dollars > 0)
     if not count:
-        return currency, None
+        return Totals(currency=currency), None
 
     rows = rows.withColumn("rate", rate)
+    goes_by_dollars = in_dollars and set(currencies) - {currency}
+    totals = Totals(currency=currency, first_rates=first_rates(rows) if goes_by_dollars else {})
     found = first_appearances(rows, mapping, run.spec.gap).withColumn("is_refund", F.lit(False))
     if refunds:
         found = transaction.checkpoint(found)
         # A refund that names no order cannot be told to be about a further outcome.
         returned = find_refunds(rows, found, mapping, with_unmatched=not run.outcome)
         found = found.unionByName(returned.withColumn("is_refund", F.lit(True)), allowMissingColumns=True)
-    return currency, transaction.checkpoint(found.withColumn("currency", F.lit(currency).cast("string")))
+    return totals, transaction.checkpoint(found.withColumn("currency", F.lit(currency).cast("string")))
 
 
 def _warn_of_values(run: Run, totals: Totals, changed: set[date]) -> None:

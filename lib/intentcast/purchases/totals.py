@@ -32,6 +32,8 @@ class Totals(BaseModel):
 
     currency: str | None = None
     days: dict[date, DayTotals] = {}
+    first_rates: dict[str, tuple[date, float]] = {}
+    """Where the logs convert orders to dollars, the day and the rate of each currency's first order."""
 
     def days_lacking_values(self) -> list[date]:
         """Return, in order, the days whose revenue would mislead."""

@@ -54,7 +54,7 @@ class Scores:
             "churn_probability": 1 - probability(Target.CHURN),
             "customer_probability": probability(Target.CUSTOMER),
             "customer_expected_revenue": probability(Target.CUSTOMER) * F.col("customer_amount"),
-            "past_revenue": F.when(~F.col("lacks_values"), F.col("past_revenue")),
+            "past_revenue": F.col("spent"),
             "orders": F.col("orders").cast("int"),
             "days_since_order": F.datediff("day", "bought_on"),
         }

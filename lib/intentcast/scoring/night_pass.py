@@ -34,7 +34,7 @@ SCORED = pa.schema(
         *{f"{target}_amount": pa.float64() for target in Target if target.has_revenue}.items(),
         *{"linked_user": pa.string(), "owners": TEXTS, "listed_devices": TEXTS, "cut": TIME}.items(),
         *{"seen_on": pa.date32(), "active": pa.bool_(), "traits": TEXTS}.items(),
-        *{"bought_on": pa.date32(), "lacks_values": pa.bool_()}.items(),
+        *{"bought_on": pa.date32(), "spent": pa.float64()}.items(),
         *dict.fromkeys(KEPT_NUMBERS, pa.float64()).items(),
         # These are of sessions.
         *(texts("session_id", "visitor_id") | {"started_micros": pa.int64(), "purchased": pa.bool_()}).items(),

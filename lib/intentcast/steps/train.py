@@ -108,7 +108,9 @@ def _train_target(
         if recipe.model == RULE and (rule := _train_rule(run, split)):
             return rule
         buyers = count_buyers(experiment.examples, split)
-        if (lack := shortfall(buyers, split, run.spec, run.site.gate)) or recipe.model == RULE:
+        if (
+            lack := shortfall(buyers, split, run.spec, run.site.gate, run.site.warehouse.keep_days)
+        ) or recipe.model == RULE:
             raise TooLittleData(lack or f"Not enough {target.positives} to fit the {target} rule.")
         champion = _champion_to_beat(run, split)
         return _register(run, challenge(run, experiment, recipe, plan, buyers, champion), champion)

@@ -68,7 +68,7 @@ def challenge(
         revenue=revenue,
         importances=importances,
         leaks=leaks,
-        reasons=[*objections(slices[EVERYONE], leaks, recipe, target.positives), *revenue_objections(revenue)],
+        reasons=[*objections(slices[EVERYONE], leaks, recipe, target), *revenue_objections(revenue)],
         champion=champion.number,
         champion_is_rule=champion.is_rule,
         new_attributes=added,

@@ -38,8 +38,12 @@ def _traits(cut, actions):
 
 def _products(cut, actions, bought, shop):
     def worth(event, name):
-        rate = 1 if event["currency"] is None else shop.rates.get(event["currency"])
-        return None if rate is None or event[name] is None else max(0, event[name]) * rate
+        since, rate = (date.min, 1) if event["currency"] is None else shop.rates.get(event["currency"], (date.max, 0))
+        return (
+            None
+            if event["day"] <= (since - date(1970, 1, 1)).days or event[name] is None
+            else max(0, event[name]) * rate
+        )
 
     def share(kind, name):
         def orders(wanted):
@@ -73,6 +77,12 @@ def _products(cut, actions, bought, shop):
 
 def _memory(cut, orders, shop):
     known = sorted((row for row in orders if row["micros"] <= cut["micros"]), key=lambda row: row["micros"])
+    placed = {row["name"]: row["micros"] for row in reversed(known) if row["is_purchase"]}
+    known = [
+        row
+        for row in known
+        if row["is_purchase"] or row["name"] is None or row["micros"] >= placed.get(row["name"], float("inf")) + DAY
+    ]
     ages = [(cut["micros"] - row["micros"]) / DAY for row in known if row["is_purchase"]]
 
     def revenue(days):
@@ -81,7 +91,7 @@ def _memory(cut, orders, shop):
     days, spent = len({row["day"] for row in known if row["is_purchase"]}), revenue(100_000)
     between = (ages[0] - ages[-1]) / (days - 1) if days > 1 else None
     months = 1 + (ages[0] / 28 if ages else 0)
-    logged = max(28, cut["day"] - (shop.logs_begin - date(1970, 1, 1)).days + 1) / 28
+    logged = max(28, cut["day"] - (shop.orders_begin - date(1970, 1, 1)).days + 1) / 28
     return {
         "orders": len(ages),
         "order_days": days,

@@ -35,7 +35,9 @@ def random_shop(dice):
     counts = [
         {"name": name, "orders": dice.randrange(9), "day": numbered(day)} for name in names for day in (-28, -1, 0, 8)
     ]
-    return ShopState(numbered(-20), pa.Table.from_pylist(counts, ORDER_COUNTS), {"EUR": 1.25})
+    return ShopState(
+        numbered(-20), pa.Table.from_pylist(counts, ORDER_COUNTS), {"EUR": (numbered(1), 1.25)}, numbered(-400)
+    )
 
 
 def random_orders(dice, history):
@@ -43,6 +45,7 @@ def random_orders(dice, history):
     days = dice.sample([-400, -91, -90.5, -28, -27, -1, -0.75, 0, 1, 7, 9], dice.choice([0, 1, 6]))
     return [
         {"history": history, "kind": Kind.ORDER, "micros": START + int(day * DAY), "day": 20_000 + int(day // 1)}
+        | {"name": dice.choice([None, "a", "a", "b"])}
         | dice.choice(
             [{"is_purchase": True, "amount": dice.choice([None, 20.5, 90])}] * 3
             + [{"is_purchase": False, "amount": -30}]

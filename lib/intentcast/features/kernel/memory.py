@@ -5,7 +5,7 @@ import numpy as np
 from intentcast.features.kernel.clock import FOREVER, MICROS_A_DAY
 from intentcast.features.kernel.columns import Columns
 from intentcast.features.kernel.shop import ShopState
-from intentcast.features.kernel.spans import Subset
+from intentcast.features.kernel.spans import NONE, Subset
 from intentcast.features.kernel.timeline import Timeline
 
 WINDOWS = {"month": 28, "quarter": 91}
@@ -31,6 +31,7 @@ class MemoryIndex:
 
     def __init__(self, rows: Timeline, shop: ShopState) -> None:
         self._rows, self._shop = rows, shop
+        self._amounts = np.where(rows.numpy("is_purchase") | _is_dated(rows), rows.numpy("amount"), 0)
         self._orders = orders = Timeline(rows, np.flatnonzero(rows.numpy("is_purchase")))
         is_new = [np.diff(orders.numpy(name), prepend=-1) != 0 for name in ("history", "day")]
         self._new_days = Subset(is_new[0] | is_new[1])
@@ -40,14 +41,14 @@ class MemoryIndex:
         rows, orders, now = self._rows, self._orders, cuts.numpy("micros")
 
         def revenue(since: np.ndarray | int) -> np.ndarray:
-            return rows.between(cuts, "micros", since, now).sums(rows.numpy("amount")).clip(0)
+            return rows.between(cuts, "micros", since, now).sums(self._amounts).clip(0)
 
         placed, spent = orders.between(cuts, "micros", -FOREVER, now), revenue(-FOREVER)
         days = self._new_days.count(placed)
         first, last = (
             (now - orders.micros_at(at)) / MICROS_A_DAY for at in (placed.first_positions, placed.last_positions)
         )
-        months_logged = self._shop.days_logged(cuts.numpy("day")).clip(_MONTH) / _MONTH
+        months_logged = self._shop.days_of_orders(cuts.numpy("day")).clip(_MONTH) / _MONTH
         starts = {name: now - length * MICROS_A_DAY + 1 for name, length in WINDOWS.items()}
         return {
             "orders": placed.sizes,
@@ -62,3 +63,15 @@ class MemoryIndex:
             "order_rate_logged": days / months_logged,
             "revenue_rate_logged": spent / months_logged,
         }
+
+
+def _is_dated(rows: Timeline) -> np.ndarray:
+    """Return whether each refund names no order, or comes at least a day after its order.
+
+    An export may give a refund its order's time, weeks before anyone knew of it. No feature may see that one.
+    """
+    codes, micros, is_purchase = rows.codes("name"), rows.numpy("micros"), rows.numpy("is_purchase")
+    keys, places = np.unique(rows.numpy("history").astype(np.int64) << 32 | (codes + 1), return_inverse=True)
+    ordered_at = np.full(len(keys), np.inf)
+    np.minimum.at(ordered_at, places[is_purchase], micros[is_purchase])
+    return (codes == NONE) | (micros >= ordered_at[places] + MICROS_A_DAY)

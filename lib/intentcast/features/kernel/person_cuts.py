@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from intentcast.features.kernel.clock import FOREVER, MICROS_A_DAY, day_numbers, end_of_day, on_the_clock
 from intentcast.features.kernel.columns import Columns
 from intentcast.features.kernel.histories import Histories
+from intentcast.features.kernel.rows import Kind
 from intentcast.features.kernel.spans import Distinct, Spans, Subset
 from intentcast.features.kernel.timeline import Timeline
 from intentcast.schemas import CHURN_DAYS, CUSTOMER_DAYS, Target
@@ -49,7 +50,7 @@ def cuts_at(histories: Histories, micros: int) -> pa.Table:
     """Return a cut at this instant for each person who visited in its look-back, or has ever bought.
 
     `seen_on` is the day of their last visit in the look-back, and `listed_devices` has the devices of those visits.
-    `bought_on` is the day of their last order, and `lacks_values` says that none of their orders has a value.
+    `bought_on` is the day of their last order, and `spent` is net of all refunds, or null if no order has a value.
     """
     times, visits = np.full(len(histories.keys), micros), histories.visits
     day = (on_the_clock(times, histories.spec.zone) // MICROS_A_DAY).astype(np.int32)
@@ -62,5 +63,9 @@ def cuts_at(histories: Histories, micros: int) -> pa.Table:
     orders = histories.orders
     placed = orders.between(Columns(cuts), "micros", -FOREVER, micros)
     lacks_values = (placed.sizes > 0) & (Subset(~np.isnan(orders.numpy("amount"))).count(placed) == 0)
+    rows = histories.timeline(Kind.ORDER)
+    spent = rows.between(Columns(cuts), "micros", -FOREVER, micros).sums(rows.numpy("amount")).clip(0)
     cuts = cuts.append_column("bought_on", orders.at("day", placed.last_positions))
-    return cuts.append_column("lacks_values", [lacks_values]).filter((spans.sizes > 0) | (placed.sizes > 0))
+    return cuts.append_column("spent", pa.array(spent, mask=lacks_values)).filter(
+        (spans.sizes > 0) | (placed.sizes > 0)
+    )

@@ -37,7 +37,7 @@ class Kind(IntEnum):
     Its `name` is its id and `amount` its value. It is a refund, with a negative amount, unless `is_purchase`.
     """
     ORDER = 5
-    """A purchase or a refund that features may count, however old, with `amount`, `is_purchase` and its buyer's ids."""
+    """A purchase or a refund that features may count, however old. It also has its buyer's ids."""
     LOGIN = 6
     """The person logged in, which shows a visit even on a device that was not known to be theirs."""
 

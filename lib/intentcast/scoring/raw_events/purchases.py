@@ -14,7 +14,7 @@ from intentcast.storage.warehouse import Warehouse
 def marks_of(purchases: pd.DataFrame) -> pd.DataFrame:
     """Return the rows that `purchases.activity` makes of these rows of `purchases`, with their `value`."""
     event = pd.Series(ORDER, purchases.index, purchases["page"].dtype).where(purchases["logged_at"].isna())
-    marks = purchases[["visitor_id", "user_id", "given_session", "page", "value"]]
+    marks = purchases[["visitor_id", "user_id", "given_session", "page", "value", "purchase_id"]]
     return marks.assign(time=purchases["logged_at"].fillna(purchases["time"]), event=event)
 
 

@@ -41,8 +41,10 @@ def score_at(
     ids = {"visitor_id": pd.Series([*visitors, *users.index], dtype=visitors.dtype), "user_id": users}
     purchases, refunds = (warehouse.lookup(table.of_outcome(outcome), **ids) for table in (PURCHASES, REFUNDS))
     new = new_marks(warehouse, events, spec, ids)
-    new["value"] *= shop.rates_of(Columns(pa.Table.from_pandas(new[["currency"]])))
-    marks = _stacked([marks_of(purchases), new.drop(columns="currency")]).assign(is_purchase=True, offline=True)
+    new["value"] *= shop.rates_of(Columns(pa.table({"currency": new["currency"], "day": np.full(len(new), FOREVER)})))
+    marks = _stacked([marks_of(purchases), new.drop(columns="currency").assign(purchase_id=None)]).assign(
+        is_purchase=True, offline=True
+    )
 
     logged = events[~(events["offline"] & events["event"].isin(ORDER_FILE_EVENTS))]
     logged = logged.assign(
@@ -54,6 +56,7 @@ def score_at(
     orders = _stacked(
         [marks.assign(amount=marks["value"]), refunds.assign(amount=-refunds["value"], is_purchase=False)]
     )
+    orders["name"] = orders["purchase_id"]
     orders["visitor_id"] = orders["visitor_id"].mask(were_people(logins, orders))
 
     def person_of(devices: pd.Series) -> pd.Series:

@@ -77,9 +77,18 @@ def test_each_score_is_the_latest_up_to_the_night_and_devices_share_it():
         ("purchase", "churn", "churn_probability", 1, "75.00%", 7),
         ("purchase", "customer", "probability", 2, "40.00%", 2),
         ("purchase", "customer", "orders", 2, "3", None),
-        ("quote", "visitor", "probability", 2, "50.00% (only for ranking, since no model is fitted)", 2),
+        ("quote", "visitor", "probability", 2, "50.00% (uncalibrated)", 2),
     ]
     assert scores[4].meaning == "As a customer: chance of a purchase in the next 28 days"
+
+
+def test_a_site_with_only_orders_does_not_claim_to_know_of_visits():
+    settings = {"orders": {"path": "/orders"}, "warehouse": {"path": "/w"}, "predictions": {"targets": ["customer"]}}
+
+    written = access_answer(Site.model_validate(settings), HELD, [], None)
+
+    assert written["sources"] == ["The site's records of orders."]
+    assert ("visit" in written["scoring"][0], "visit" in answer()["scoring"][0]) == (False, True)
 
 
 def test_the_page_holds_the_same_json_and_a_users_text_stays_text(tmp_path):

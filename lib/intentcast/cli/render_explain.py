@@ -1,13 +1,18 @@
 """Prints the result of `explain`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from intentcast.cli.console import say, show_table
 from intentcast.errors import listing
-from intentcast.privacy.decisions import Decisions, Standing
-from intentcast.privacy.held import Held
-from intentcast.privacy.scores import Score
 from intentcast.results import ExplainResult
+
+if TYPE_CHECKING:
+    from intentcast.privacy.decisions import Decisions, Standing
+    from intentcast.privacy.held import Held
+    from intentcast.privacy.scores import Score
 
 _LATEST_SHOWN = 5
 _CONSENT = {True: "yes", False: "no", None: "not recorded"}

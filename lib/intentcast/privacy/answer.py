@@ -104,12 +104,8 @@ def _recipient_name(destination: str) -> str:
     return f"{one.title}, by {'hashed contact details' if one.by_contact else 'device id'}"
 
 
-def _has_logs(site: Site) -> bool:
-    return bool(site.logs.path or site.logs.table)
-
-
 def _sources(site: Site) -> Iterator[str]:
-    if _has_logs(site):
+    if not site.logs.is_absent:
         yield "The site's logs of what your browser or app did on it."
     if site.orders:
         yield "The site's records of orders."
@@ -140,7 +136,7 @@ def _scoring(site: Site) -> Iterator[str]:
         whom.append(f"the visitors of the last {site.features.lookback_days} days")
     if Target.CUSTOMER in targets:
         whom.append(f"the customers of the last {CUSTOMER_DAYS} days")
-    if _has_logs(site):
+    if not site.logs.is_absent:
         inputs = (
             "the pages, products and prices that you viewed, your basket, how recent and frequent your visits were, "
             f"your kind of device, your country, how you came to the site, {inputs}"

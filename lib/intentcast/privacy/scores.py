@@ -63,7 +63,7 @@ def latest_scores(site: Site, held: Held, night: date) -> list[Score]:
                 for row in _latest(rows, column, night):
                     day, value = date.fromisoformat(row["day"]), row[column]
                     is_a_guess = column == "probability" and row["model"] == UNFITTED
-                    text = measure_text(column, value) + " (only for ranking, since no model is fitted)" * is_a_guess
+                    text = measure_text(column, value) + " (uncalibrated)" * is_a_guess
                     number = None if column in _TOTALS else row[version]
                     found.append(
                         Score(outcome, target, column, day, row.get("person_id"), value, text, meaning, number)

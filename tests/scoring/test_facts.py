@@ -163,16 +163,24 @@ def test_spend_is_a_customers_reason_only_if_a_score_goes_by_it():
     assert said(buys, ORDERS, Target.CUSTOMER, amount) == ["has placed 3 orders", "has spent 150"]
 
 
-def test_a_named_product_leads_a_stronger_count_of_pages_but_only_if_it_lowers_the_score():
+def test_the_basket_and_one_product_lead_stronger_reasons_but_only_if_they_lower_the_score():
     rows = [*HOME, *(step(1, 50 + n) for n in range(6)), *HAT, *BASKET]
 
-    assert said(Rule(weights=(0, 1, 0.1)), rows) == [
+    assert said(Rule(weights=(-1, 1, 0.1)), rows) == [
         "has Zip Hoodie and 2 more products in the basket, worth 128",
         "looked at Hat yesterday",
-        "viewed 9 pages",
+        "visited yesterday",
     ]
-    assert said(Rule(weights=(0, 1, 0)), rows)[0] == "looked at Hat yesterday"
     assert said(Rule(weights=(-1, 0, 0)), rows) == ["visited yesterday"]
+
+
+def test_a_count_of_pages_names_a_product_or_else_a_category_where_one_is_known():
+    many, by_pages = [step(1, 50 + n) for n in range(30)], Rule(weights=(0, 1, 0))
+    unnamed = [HAT[0], HAT[1] | {"product": None}]
+
+    assert said(by_pages, many) == ["viewed 30 pages"]
+    assert said(by_pages, HAT + many) == ["looked at Hat yesterday, among 31 pages"]
+    assert said(by_pages, unnamed + many) == ["looked at Hats yesterday, among 31 pages"]
 
 
 def test_a_site_whose_cart_event_starts_a_quote_has_no_basket():

@@ -22,7 +22,6 @@ from tests.shop import last_day, opened
 CART_CHANGES = ["remove_from_cart", "view_cart", "begin_checkout", "add_shipping_info", "add_payment_info"]
 EVENTS = {
     "added to the cart|has .* in the basket": ["add_to_cart", *CART_CHANGES],
-    "looked at": ["view_item"],
     "began the checkout": ["begin_checkout"],
 }
 PAGES = ("/basket", "/signin", "/details", "/payment", "/delivery", "/sale", "/search")
@@ -56,6 +55,9 @@ def test_taking_a_reason_away_lowers_the_score_more_than_taking_away_something_e
             words: before - scores(events.where(events.event.isNull() | ~events.event.isin(names)))
             for words, names in EVENTS.items()
         }
+        # In these logs, a product's page is viewed at the very time of its view_item.
+        looks = events.where(events.event == "view_item").select("visitor_id", "time")
+        drops["looked at(?!.*, among)"] = before - scores(events.join(looks, ["visitor_id", "time"], "anti"))
         for page in PAGES:
             drops[f"saw {page}"] = before - scores(events.replace(page, "/never-seen", "page"))
 

@@ -80,9 +80,14 @@ def worth(amount: float) -> str:
     return f", worth {money(amount)}" if amount > 0 else ""
 
 
+def product(name: str) -> str:
+    """Return the phrase for having looked at the product `name`."""
+    return f"looked at {name}"
+
+
 def category(name: str) -> str:
     """Return the phrase for having looked at products of the category `name`."""
-    return f"looked at {name.rstrip('/') or name}"
+    return product(name.rstrip("/") or name)
 
 
 def rhythm(days: float) -> str:

@@ -38,6 +38,10 @@ def reasons(
     drops = np.max([one[rows] - one[len(examples) :] for one in scores], axis=0).round(4)
 
     counts = drops >= _LEAST_DROP
+    is_a_look = (standing > Standing.BASKET) & (standing < Standing.USUAL)
+    best_look = np.full(len(examples), np.inf)
+    np.minimum.at(best_look, rows[counts & is_a_look], standing[counts & is_a_look])
+    counts &= ~is_a_look | (standing == best_look[rows])
     is_concrete = np.bincount(rows, counts & (standing < Standing.USUAL), len(examples)) > 0
     order = np.lexsort((-drops, np.where(is_concrete[rows], standing, Standing.USUAL), rows))
     order = order[counts[order]]

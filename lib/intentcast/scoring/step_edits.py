@@ -53,6 +53,13 @@ def without_events(examples: pa.Table, names: tuple[str, ...], mapping: EventMap
     return without_steps(not_done(examples, names, everywhere), among(examples, "step_events", names), mapping)
 
 
+def with_latest_only(examples: pa.Table, names: tuple[str, ...], mapping: EventMapping) -> pa.Table:
+    """Return `examples` with only the latest of their steps whose events have these names."""
+    steps = among(examples, "step_events", names)
+    is_earlier = ages(examples) > newest(examples, steps)[parent_indices(examples, "step_ages")]
+    return without_steps(examples, steps & is_earlier, mapping)
+
+
 def without_basket(examples: pa.Table, where: np.ndarray) -> pa.Table:
     """Return `examples` with an empty basket in the rows that are marked in `where`."""
     kept = ~where[parent_indices(examples, "basket_products")]

@@ -11,8 +11,8 @@ from intentcast.scoring.facts.base import Facts, ReasonContext
 __all__ = ["ReasonContext", "facts_of"]
 
 _ON_THE_SITE = (
-    *(products.basket, products.products_seen, products.category_seen),
-    *(browsing.events, browsing.carts, browsing.pages, browsing.page_views, browsing.minutes, browsing.visits),
+    *(products.basket, products.products_seen, products.category_seen, products.page_views),
+    *(browsing.events, browsing.carts, browsing.pages, browsing.minutes, browsing.visits),
 )
 _WHO = (traits.context_traits, traits.attributes)
 _FINDERS = {

@@ -31,10 +31,10 @@ class Standing(IntEnum):
     """How much a fact tells a marketer. It orders the reasons, but never makes a fact a reason."""
 
     BASKET = 0
-    NAMED = 1
-    """It names a product or a category."""
-    USUAL = 2
-    VAGUE = 3
+    PRODUCT, CATEGORY, BROWSING = 1, 2, 3
+    """These name what someone looked at. Only the first of them that lowers the score is given."""
+    USUAL = 4
+    VAGUE = 5
     """It counts as usual, unless the person has a reason that is better than usual."""
 
 
@@ -49,7 +49,7 @@ class Facts:
     texts: np.ndarray
     """The full wording, such as "added to the cart yesterday"."""
     without: pa.Table
-    standing: Standing | np.ndarray = Standing.USUAL
+    standing: Standing = Standing.USUAL
 
 
 def each(name: Callable[..., object], values: np.ndarray) -> np.ndarray:

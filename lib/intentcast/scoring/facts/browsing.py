@@ -54,20 +54,6 @@ def pages(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
         yield Facts(rows, kinds, kinds + when(some, age, context), without)
 
 
-def page_views(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
-    """Counterfactual: keep only the latest page view."""
-    if len(rows := np.flatnonzero(column(examples, "page_views") >= 3)):
-        some, mapping = examples.take(rows), context.spec.mapping
-        views = edits.among(some, "step_events", mapping.views)
-        earlier = views & (edits.ages(some) > edits.newest(some, views)[parent_indices(some, "step_ages")])
-        counts = ("page_views", "page_views_week", "page_views_day", "pages")
-        without = with_columns(
-            step_edits.without_steps(some, earlier, mapping), **{name: column(some, name).clip(0, 1) for name in counts}
-        )
-        texts = each("viewed {:,.0f} pages".format, column(some, "page_views"))
-        yield Facts(rows, "viewed several pages", texts, without, Standing.VAGUE)
-
-
 def minutes(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Counterfactual: cap each dwell time at 5 seconds."""
     longest = context.spec.gap.total_seconds()

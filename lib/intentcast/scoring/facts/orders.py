@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from intentcast.models.inputs.raw import column, parent_indices
+from intentcast.models.inputs.raw import column
 from intentcast.schemas import Target
-from intentcast.scoring import edits, order_edits, phrases, step_edits
+from intentcast.scoring import order_edits, phrases, step_edits
 from intentcast.scoring.edits import DAY, with_columns
 from intentcast.scoring.facts.base import Facts, ReasonContext, each, when
 from intentcast.sources.event_types import ORDER
@@ -29,10 +29,8 @@ def bought(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
 def count(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Counterfactual: their last order was their only one."""
     if len(rows := np.flatnonzero(column(examples, "orders") > 1)):
-        some, mapping = examples.take(rows), context.spec.mapping
-        steps = edits.among(some, "step_events", _order_events(context))
-        earlier = steps & (edits.ages(some) > edits.newest(some, steps)[parent_indices(some, "step_ages")])
-        without = step_edits.without_steps(some, earlier, mapping)
+        some = examples.take(rows)
+        without = step_edits.with_latest_only(some, _order_events(context), context.spec.mapping)
         without = with_columns(without, purchases=column(some, "purchases").clip(max=1))
         texts = each("has placed {:,.0f} orders".format, column(some, "orders"))
         yield Facts(rows, "has ordered several times", texts, order_edits.with_last_order_only(without))

@@ -14,7 +14,10 @@ from intentcast.features.kernel.products import LATEST_NAMES
 from intentcast.models.inputs.raw import Words, column, list_lengths, parent_indices
 from intentcast.models.inputs.sequences import Steps
 from intentcast.scoring import edits, phrases, step_edits
+from intentcast.scoring.edits import with_columns
 from intentcast.scoring.facts.base import Facts, ReasonContext, Standing, each, when
+
+_SEVERAL = 3
 
 
 def has_basket(examples: pa.Table, mapping: EventMapping) -> np.ndarray:
@@ -46,27 +49,49 @@ def names_a_look(examples: pa.Table, mapping: EventMapping) -> np.ndarray:
 def products_seen(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Counterfactual: they did not look at that product or, if there were several, at any product."""
     mapping = context.spec.mapping
-    rows, names, distinct = _favourites(examples, "step_products", mapping)
+    rows, names, distinct, age = _favourites(examples, "step_products", mapping)
     if len(rows):
         some, looked = examples.take(rows), _looks(examples.take(rows), mapping)
         own = looked & edits.matching(some, "step_products", names)
         gone = np.where((distinct > 1)[parent_indices(some, "step_ages")], looked, own)
         others = np.where(distinct > 1, ", and at other products", "").astype(object)
-        texts = "looked at " + names + when(some, edits.newest(some, own), context) + others
-        yield Facts(rows, "looked at products", texts, _unseen(some, gone, mapping), Standing.NAMED)
+        texts = each(phrases.product, names) + when(some, age, context) + others
+        yield Facts(rows, "looked at products", texts, _unseen(some, gone, mapping), Standing.PRODUCT)
 
 
 def category_seen(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
     """Counterfactual: they looked at nothing in that category."""
     mapping = context.spec.mapping
-    rows, names, _ = _favourites(examples, "step_categories", mapping)
+    rows, names, _, age = _favourites(examples, "step_categories", mapping)
     if len(rows):
         some, kinds = examples.take(rows), each(phrases.category, names)
         gone = _looks(some, mapping) & edits.matching(some, "step_categories", names)
-        # One reason that names what they looked at is enough to put first.
-        standing = np.where(names_a_look(some, mapping), Standing.VAGUE, Standing.NAMED)
-        texts = kinds + when(some, edits.newest(some, gone), context)
-        yield Facts(rows, kinds, texts, _unseen(some, gone, mapping), standing)
+        texts = kinds + when(some, age, context)
+        yield Facts(rows, kinds, texts, _unseen(some, gone, mapping), Standing.CATEGORY)
+
+
+def page_views(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
+    """Counterfactual: keep only the latest page view and, if the fact names a product or category, look at none."""
+    mapping, views = context.spec.mapping, column(examples, "page_views")
+    names, ages = np.full(len(examples), "", object), np.zeros(len(examples))
+    for name, phrase in {"step_categories": phrases.category, "step_products": phrases.product}.items():
+        rows, found, _, age = _favourites(examples, name, mapping)
+        names[rows], ages[rows] = each(phrase, found), age
+
+    if len(rows := np.flatnonzero((views >= _SEVERAL) & (names == ""))):
+        texts = each("viewed {:,.0f} pages".format, views[rows])
+        yield Facts(rows, "viewed several pages", texts, _with_one_view(examples.take(rows), mapping), Standing.VAGUE)
+    if len(rows := np.flatnonzero((views >= _SEVERAL) & (names != ""))):
+        some = examples.take(rows)
+        texts = names[rows] + when(some, ages[rows], context) + each(", among {:,.0f} pages".format, views[rows])
+        without = _with_one_view(_unseen(some, _looks(some, mapping), mapping), mapping)
+        yield Facts(rows, "looked at products", texts, without, Standing.BROWSING)
+
+
+def _with_one_view(examples: pa.Table, mapping: EventMapping) -> pa.Table:
+    counts = ("page_views", "page_views_week", "page_views_day", "pages")
+    edited = step_edits.with_latest_only(examples, mapping.views, mapping)
+    return with_columns(edited, **{name: column(examples, name).clip(0, 1) for name in counts})
 
 
 def _is_named(examples: pa.Table, name: str) -> np.ndarray:
@@ -80,16 +105,18 @@ def _looks(examples: pa.Table, mapping: EventMapping) -> np.ndarray:
     return Words.of(examples, "step_events").mapped(phrases.is_a_look, bool) | (is_view & is_about_one)
 
 
-def _favourites(examples: pa.Table, name: str, mapping: EventMapping) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the rows that have named looks, the name that each looked at most, and how many distinct names it has.
+def _favourites(examples: pa.Table, name: str, mapping: EventMapping) -> tuple[np.ndarray, ...]:
+    """Return the rows with named looks, and each one's favourite name, number of names, and age of its last look at it.
 
-    The latest wins a tie.
+    The favourite is the name that was looked at most. The latest wins a tie.
     """
     words, places = Words.of(examples, name), np.flatnonzero(_looks(examples, mapping) & _is_named(examples, name))
     seen = pd.DataFrame({"row": parent_indices(examples, name)[places], "code": words.codes[places], "place": places})
     counted = seen.groupby(["row", "code"], as_index=False).place.agg(["size", "max"])
-    by_row = counted.sort_values(["row", "size", "max"]).groupby("row").code.agg(["last", "size"])
-    return by_row.index.to_numpy(), np.array(words.distinct, object)[by_row["last"]], by_row["size"].to_numpy()
+    by_row = counted.sort_values(["row", "size", "max"]).groupby("row")["max"].agg(["last", "size"])
+    last = by_row["last"].to_numpy()
+    names = np.array(words.distinct, object)[words.codes[last]]
+    return by_row.index.to_numpy(), names, by_row["size"].to_numpy(), edits.ages(examples)[last]
 
 
 def _unseen(examples: pa.Table, looks: np.ndarray, mapping: EventMapping) -> pa.Table:

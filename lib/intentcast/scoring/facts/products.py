@@ -123,10 +123,17 @@ def _unseen(examples: pa.Table, looks: np.ndarray, mapping: EventMapping) -> pa.
     """Return `examples` without these looks, and without the view of the page that each was on."""
     steps = Steps.of(examples)
     is_view = edits.among(examples, "step_events", mapping.views)
-    view = np.maximum.accumulate(np.where(is_view, np.arange(len(is_view)), -1))
-    is_its_page = (view >= steps.starts[steps.example_index]) & (steps.pages.codes[view] == steps.pages.codes)
-    gone = looks.copy()
-    gone[view[looks & is_its_page]] = True
+    places, gone = np.arange(len(is_view)), looks.copy()
+    before = np.maximum.accumulate(np.where(is_view, places, 0))
+    after = np.minimum.accumulate(np.where(is_view, places, places[-1])[::-1])[::-1]
+
+    def is_its_page(view: np.ndarray) -> np.ndarray:
+        same = [values[view] == values for values in (steps.example_index, steps.pages.codes)]
+        return looks & is_view[view] & same[0] & same[1]
+
+    # A tracker may give a page's events one timestamp, and its view is then as likely to come after the look.
+    is_tied = is_its_page(after) & (steps.ages[after] == steps.ages)
+    gone[after[is_tied]] = gone[before[is_its_page(before) & ~is_tied]] = True
 
     is_a_look = steps.events.mapped(phrases.is_a_look, bool)
     has_none_left = np.bincount(steps.example_index, is_a_look & ~gone) == 0

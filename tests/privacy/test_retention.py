@@ -73,6 +73,7 @@ def test_a_customer_who_no_longer_visits_keeps_their_person_and_their_refusal(sh
         warehouse={"keep_days": 4},
         features={"lookback_days": 1, "horizon_days": 1},
         predictions={"targets": ["customer"]},
+        segments={"recent_buyer_days": 1},
         logs={"columns": {name: name for name in ("visitor", "time", "event", "page", "user", "consent")}},
     )
     rows = ["phone,2025-03-01T09:00,view,/,ann,no", "laptop,2025-03-01T08:00,view,/,ann,yes"]

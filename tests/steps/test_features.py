@@ -106,7 +106,7 @@ def test_new_days_rebuild_only_their_own_examples_with_keep_days_and_a_new_custo
 def test_a_late_order_and_its_refund_reach_the_memory_of_every_later_day_and_the_revenue_of_the_earlier(shop):
     shop.set(features={"lookback_days": 1, "horizon_days": 1}, predictions={"targets": ["visitor"]})
     shop.set(orders={"path": "orders.csv"})
-    orders = ["order_id,visitor,time,value", "A,ann,2025-03-01T10:30:00Z,10"]
+    orders = ["order_id,visitor_id,time,value", "A,ann,2025-03-01T10:30:00Z,10"]
 
     def built(*lines):
         (shop.folder / "orders.csv").write_text("\n".join([*orders, *lines]))

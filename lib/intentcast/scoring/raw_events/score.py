@@ -42,9 +42,7 @@ def score_at(
     purchases, refunds = (warehouse.lookup(table.of_outcome(outcome), **ids) for table in (PURCHASES, REFUNDS))
     new = new_marks(warehouse, events, spec, ids)
     new["value"] *= shop.rates_of(Columns(pa.table({"currency": new["currency"], "day": np.full(len(new), FOREVER)})))
-    marks = _stacked([marks_of(purchases), new.drop(columns="currency").assign(purchase_id=None)]).assign(
-        is_purchase=True, offline=True
-    )
+    marks = _stacked([marks_of(purchases), new.drop(columns="currency")]).assign(is_purchase=True, offline=True)
 
     logged = events[~(events["offline"] & events["event"].isin(ORDER_FILE_EVENTS))]
     logged = logged.assign(
@@ -89,8 +87,11 @@ def score_at(
 
 
 def _stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """An empty part is left out, since pandas would let it change the others' types."""
-    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+    """Concatenate in Arrow, where a column that is empty in one part keeps its type."""
+    tables = [pa.Table.from_pandas(part, preserve_index=False) for part in parts]
+    return pa.concat_tables(tables, promote_options="permissive").to_pandas(
+        types_mapper=pd.ArrowDtype, ignore_metadata=True
+    )
 
 
 def _rows(kind: Kind, given: pd.DataFrame, histories: np.ndarray) -> pa.Table:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import logit
 
 from intentcast.cli.commands import _MODELS
 from intentcast.config.recipe import Recipe
@@ -45,7 +46,7 @@ def test_neither_the_batch_nor_padding_moves_a_score(kind, batch, padding):
 def test_the_order_of_steps_moves_a_score(kind):
     forwards, backwards = network(kind).predict(table([example(["/a", "/b"]), example(["/b", "/a"])]))
 
-    assert abs(forwards - backwards) > 1e-6
+    assert abs(logit(forwards) - logit(backwards)) > 1e-5
 
 
 def test_pages_and_devices_never_seen_are_all_the_one_unknown():

@@ -91,6 +91,7 @@ ORDERS = [row for days in (100, 70, 40) for row in order(days, 50.0)]
         ("has products in the basket, worth 4.50", [*HOME, step(1, 5, "cart", price=4.5) | {"price": None}], HOME),
         ("looked at Hat yesterday", HOME + HAT, HOME),
         ("looked at Sock yesterday, and at other products", HOME + HAT + SOCK, HOME),
+        ("looked at Hat yesterday", [*HOME, HAT[1], step(1, 11) | {"tie_break": "later"}], HOME),
         ("looked at Hats yesterday", HOME + HAT, HOME),
         ("bought 3 times, most recently 40 days ago", HOME + ORDERS, HOME),
     ],
@@ -181,6 +182,7 @@ def test_a_count_of_pages_names_a_product_or_else_a_category_where_one_is_known(
     assert said(by_pages, many) == ["viewed 30 pages"]
     assert said(by_pages, HAT + many) == ["looked at Hat yesterday, among 31 pages"]
     assert said(by_pages, unnamed + many) == ["looked at Hats yesterday, among 31 pages"]
+    assert "looked at a product yesterday" not in counterfactuals(unnamed + many, Target.VISITOR)
 
 
 def test_a_site_whose_cart_event_starts_a_quote_has_no_basket():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -5,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from intentcast.config.feature_spec import FeatureSpec
+from intentcast.models.calibration import Calibration
 from intentcast.models.rule import Rule
 from intentcast.schemas import FEATURES, NUMBERS, Target
 from intentcast.scoring.facts import ReasonContext, facts_of
@@ -73,7 +75,8 @@ def test_taking_a_fact_away_changes_all_that_is_counted_from_it_and_nothing_else
 
 @pytest.mark.parametrize("model", ["lstm", "sequential"])
 def test_a_persons_reasons_do_not_depend_on_who_else_is_in_the_batch(model):
-    network = untrained(model)
+    # Random weights move a score so little that few facts would count without the steep slope.
+    network = replace(untrained(model), calibration=Calibration(slope=20, intercept=-1))
     rows = [
         visitor([("cart", "/b", 5.0)]),
         *(visitor([("view", p, 9.0 - n) for n, p in enumerate(["/a", "/b"] * k)]) for k in (1, 4)),

@@ -41,7 +41,7 @@ def stale(table, state, on=None, days=DAYS, parameters=None):
         (SESSIONS, EVENTS, range(9, 13)),
         (SESSIONS, LOGINS, []),
         (VISITORS, EVENTS, range(10, 17)),
-        (VISITORS, PURCHASES, range(8, 17)),
+        (VISITORS, PURCHASES, range(8, 21)),
         (VISITORS, LOGINS, range(8, 21)),
     ],
 )

@@ -87,6 +87,15 @@ def test_links_purchases_and_attributes_are_as_of_the_instant_and_new_ones_count
         assert counting("2025-03-03", *strangers)[0] == {"a": 1, "b": 1}
 
 
+def test_the_first_purchase_of_someone_whom_the_warehouse_does_not_know_is_scored(trained):
+    events = pd.DataFrame({"visitor_id": "new", "time": "2025-03-17T09:00:00Z", "event": ["page_view", "purchase"]})
+    project = Project(trained / "site.toml")
+
+    looked, bought = (project.score_events(events.head(count), "2025-03-17").probability[0] for count in (1, 2))
+
+    assert 0 < bought != looked > 0
+
+
 def test_it_needs_neither_java_nor_tensorflow(trained):
     code = (
         "import sys, pandas, intentcast\n"

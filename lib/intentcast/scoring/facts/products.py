@@ -41,8 +41,8 @@ def basket(examples: pa.Table, context: ReasonContext) -> Iterator[Facts]:
 
 
 def names_a_look(examples: pa.Table, mapping: EventMapping) -> np.ndarray:
-    """Return whether each example has a step that looks at a product and names it."""
-    named = _looks(examples, mapping) & _is_named(examples, "step_products")
+    """Return whether each example has a step that looks at a product, and names it or its category."""
+    named = _looks(examples, mapping) & _is_about_a_product(examples)
     return np.bincount(parent_indices(examples, "step_ages"), named) > 0
 
 
@@ -98,11 +98,14 @@ def _is_named(examples: pa.Table, name: str) -> np.ndarray:
     return ~edits.among(examples, name, ("", *phrases.NOT_KNOWN))
 
 
+def _is_about_a_product(examples: pa.Table) -> np.ndarray:
+    return _is_named(examples, "step_products") | _is_named(examples, "step_categories")
+
+
 def _looks(examples: pa.Table, mapping: EventMapping) -> np.ndarray:
     """Return whether each step looks at a product. A page view does if it has a product or a category."""
-    is_about_one = _is_named(examples, "step_products") | _is_named(examples, "step_categories")
     is_view = edits.among(examples, "step_events", mapping.views)
-    return Words.of(examples, "step_events").mapped(phrases.is_a_look, bool) | (is_view & is_about_one)
+    return Words.of(examples, "step_events").mapped(phrases.is_a_look, bool) | (is_view & _is_about_a_product(examples))
 
 
 def _favourites(examples: pa.Table, name: str, mapping: EventMapping) -> tuple[np.ndarray, ...]:

@@ -26,8 +26,8 @@ def new_marks(warehouse: Warehouse, events: pd.DataFrame, spec: FeatureSpec, ids
     bought = events[_says_bought(events, spec)].sort_values("time")
     if len(bought):
         known = warehouse.lookup(ORDER_EVENTS, **ids)
-        keys = [rows["visitor_id"].fillna(rows["user_id"]) + rows["time"].astype(str) for rows in (bought, known)]
-        is_stored = keys[0].isin(keys[1])
+        keys = [[rows["visitor_id"].fillna(rows["user_id"]), rows["time"]] for rows in (bought, known)]
+        is_stored = pd.MultiIndex.from_arrays(keys[0]).isin(pd.MultiIndex.from_arrays(keys[1]))
         repeats_id = bought["order_id"].isin(known["order_id"].dropna()) | bought.duplicated("order_id")
         is_reload = (bought.groupby("visitor_id")["time"].diff() <= spec.gap).fillna(False)
         bought = bought[~is_stored & ~repeats_id.where(bought["order_id"].notna(), is_reload).astype(bool)]

@@ -22,8 +22,8 @@ SETTINGS = {
 }
 
 
-def write_small_shop(spark, folder):
+def write_small_shop(spark, folder, without=()):
     """The logs of 1 to 16 March 2025, a customer table and `site.toml`."""
     write_shop(spark, Shop(date(2025, 3, 1), days=16, events=100_000), folder)
-    (folder / "site.toml").write_text(tomli_w.dumps(SETTINGS))
+    (folder / "site.toml").write_text(tomli_w.dumps({name: SETTINGS[name] for name in SETTINGS if name not in without}))
     return folder

@@ -110,7 +110,8 @@ def test_the_users_model_passes_the_gate_and_serves_after_its_module_is_deleted(
     assert segments[segments.segment == "likely_buyers"].reasons.str.len().mean() > 1
     version, tracking = "models:/intentcast-visitor/3", f"sqlite:///{shop}/warehouse/mlflow.db"
     at_night = scores.groupby("person_id").probability.first()[examples.person_id]
-    np.testing.assert_allclose(pyfunc_scores(shop.parent, version, examples, tracking), at_night, rtol=1e-4)
+    corrected = 1 - (1 - pyfunc_scores(shop.parent, version, examples, tracking)) ** scores.level[0]
+    np.testing.assert_allclose(corrected, at_night, rtol=1e-4)
 
 
 @pytest.mark.slow

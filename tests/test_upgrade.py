@@ -69,7 +69,7 @@ def test_a_change_that_the_release_left_half_done_is_finished_and_its_catalog_is
 
 
 def test_a_warehouse_and_models_of_format_1_open_after_kills_and_their_next_night_runs(spark, tmp_path, release):
-    folder = write_small_shop(spark, tmp_path / "shop")
+    folder = write_small_shop(spark, tmp_path / "shop", without=["predictions"])
     warehouse, night = folder / "warehouse", date(2025, 3, 16)
     last_file = (folder / "logs/events_20250316.parquet").rename(tmp_path / "last.parquet")
 

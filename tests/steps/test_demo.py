@@ -45,8 +45,11 @@ def test_the_four_segments_keep_their_promises(demo):
     assert scores.groupby("person_id").probability.nunique().max() == 1
 
 
-def test_both_of_the_demos_models_beat_the_rule_and_serve(demo):
-    assert "from visitor version 2 (blend) and session version 2 (blend)" in demo[1].stdout
+def test_the_demos_models_beat_the_rule_and_serve(demo):
+    said = " ".join(demo[1].stdout.split())
+
+    assert all(model in said for model in ("visitor version 2 (blend)", "session version 2 (blend)"))
+    assert "churn version 2 (lightgbm)" in said
 
 
 @pytest.mark.parametrize(

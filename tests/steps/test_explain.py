@@ -68,8 +68,9 @@ def test_she_is_told_all_that_is_hers_and_why_she_is_in_or_out_and_nothing_chang
         "03-01",
         *("ann-phone,09:00,view,/ann-page", *["ann-phone,09:01,view,/,ann-user"] * 2, "ann-phone,09:02,cart"),
         *("family,08:00,view,/bob-page,bob-user", "family,12:00,view,/,ann-user", "family,13:00,view,/whose-page"),
-        *("bob-phone,10:00,purchase,/,bob-user,bob-order,70", "cat,10:00"),
-        orders=["eve-user,eve-order,500,paid"],
+        *("bob-phone,10:00,purchase,/,bob-user,bob-order,70", "cat,10:00,view,/,cat-user"),
+        *("cat,11:59,cart", "cat,12:00,purchase,/,,guest-order,5"),
+        orders=["eve-user,eve-order,500,paid", "guest-user,guest-order,5,paid"],
     )
     hers = ("ann-laptop,09:00,view,/,ann-user", "ann-laptop,09:05,purchase,/,ann-user,ann-order,40")
     deliver(shop, "03-02", *hers, "dan,10:00")
@@ -156,6 +157,13 @@ def test_she_is_told_all_that_is_hers_and_why_she_is_in_or_out_and_nothing_chang
     ):
         standing = profile["segments"][name]
         assert (standing["is_member"], bool(re.match(change, standing["change"]))) == (is_member, True), name
+
+    # A guest filled the cart and ordered on Cat's device.
+    cat = explain(user="cat-user")
+    standings = cat.night.profiles[0].segments
+    assert (standings["carters"].is_member, standings["rich"].is_member) == (True, False)
+    assert [one for one in standings.values() if one.definition or one.reasons or one.causes] == []
+    assert not re.search("Does not meet|Evaluated again|guest-", cat.path.read_text())
 
     shop.set(features={"lookback_days": 20})
     with messages_on_screen():

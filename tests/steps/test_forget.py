@@ -7,6 +7,7 @@ import pytest
 
 from intentcast.errors import UserError
 from intentcast.features.attribute_store import ingest_attributes
+from intentcast.privacy.identify import already_forgotten
 from intentcast.steps.features import features
 from intentcast.steps.forget import forget
 from tests.shop import contents, traces
@@ -87,6 +88,16 @@ def test_an_id_that_is_no_one_persons_erases_nothing(shop):
     assert not (shop.warehouse / "_forgotten.json").exists()
     assert forgotten(shop, visitors=["v1"]) == {"events": 1}
     assert forgotten(shop, visitors=["v1"]) == {}
+
+    (shop.folder / "customers.csv").write_text("user_id\ncustomer")
+    (shop.folder / "fair.csv").write_text("user_id\nlisted")
+    paused = {name: {"ids": f"{name}.csv", "enabled": False} for name in ("gone", "fair")}
+    shop.set(customers={"path": "customers.csv"}, segments=paused)
+    with pytest.raises(UserError, match="Nothing in the warehouse matches"):
+        forgotten(shop, visitors=["customer"], users=["v2"])
+    assert [forgotten(shop, users=[user]) for user in ("customer", "listed")] == [{}, {}]
+    with shop.run() as run:
+        assert already_forgotten(run).knows(["customer", "listed"], [])
 
     shop.set(logs={"columns": {"visitor": "user", "time": "time"}})
     with pytest.raises(UserError, match="forgotten would come back"):

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from intentcast.activation import files, owed
 from intentcast.activation.consent import with_answers
 from intentcast.activation.contacts import normalised
+from intentcast.activation.control import users_in_control, with_held_back
 from intentcast.activation.destinations import DESTINATIONS
 from intentcast.activation.empty import why_empty
 from intentcast.activation.files import ExportedFile, Exports
@@ -22,6 +23,8 @@ from intentcast.features.attribute_store import warn_if_no_id_matches
 from intentcast.features.store import FeatureStore
 from intentcast.identity.owners import with_owners
 from intentcast.run import Run
+from intentcast.segments.guests import read_guests
+from intentcast.segments.id_tables import evaluated_segments, read_id_tables
 from intentcast.sources.customers import read_contacts
 from intentcast.storage.tables import EXPORTED, SEGMENTS
 from intentcast.storage.transaction import Transaction
@@ -131,24 +134,27 @@ def _planned(
 def _members_with_consent(
     run: Run, transaction: Transaction, store: FeatureStore, day: date, to: list[str], segments: list[str]
 ) -> DataFrame:
-    """Return the members with their user id, contact details and current consent, however old the night is."""
+    """Return the members with their user id, `held_back`, contact details and current consent, on any night."""
     site = run.site
+    id_tables = read_id_tables(run, transaction, evaluated_segments(site))
+    if (guests := read_guests(run, store.people, day, id_tables.values())) is not None:
+        guests = transaction.checkpoint(guests)
+    counting = [one for one in run.warehouse.days_with_rows(SEGMENTS) if (day - one).days < site.monitor.lift_days]
+    held = users_in_control(store.people, guests, run.read(SEGMENTS, counting), site.segments)
+
     everyone = with_owners(run.read(SEGMENTS, [day]), store.people, run.spec.zone)
-    everyone = everyone.withColumnRenamed("linked_user", "user_id")
     members = everyone.where(F.col("segment").isin([name for name in segments if name in site.enabled_segments]))
+    members = with_held_back(members.withColumnRenamed("linked_user", "user_id"), held, guests, site.segments)
     answers = transaction.checkpoint(logged_answers(run, store.people))
 
     if site.customers is None:
         return with_consent(members, None, answers)
     contacts = read_contacts(run.spark, site)
     if any(DESTINATIONS[name].by_contact for name in to):
-        # A buyer who was never seen on a device has an arm, but no link.
-        linked, unlinked = store.people.where(F.col("until").isNull()), everyone.where(F.col("visitor_id").isNull())
-        users = linked.select("user_id", "person_id").union(unlinked.select("user_id", "person_id"))
         contacts = normalised(contacts, site.customers.phone_country).withColumn(
             "asked_as_customer", F.coalesce("consented_at", "refused_at").isNotNull()
         )
-        contacts = without_shared(with_answers(contacts, answers, "user_id"), users, site.segments, site.export)
+        contacts = without_shared(with_answers(contacts, answers, "user_id"), held, site.export)
     return with_consent(members, contacts, answers)
 
 

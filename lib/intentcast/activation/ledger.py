@@ -19,7 +19,7 @@ _KEY = ["destination", "segment", "key"]
 def row_for(site: Site, name: str) -> Column:
     """Return a member's row for destination `name`. It holds hashed contact details, and only if it is to be sent."""
     destination, settings = DESTINATIONS[name], site.export
-    why = left_out(destination, site.segments, settings)
+    why = left_out(destination, settings)
     line, removal = (
         F.when(why.isNull(), csv_line(c(settings).values())) for c in (destination.cells, destination.removal)
     )

@@ -6,9 +6,7 @@ from pyspark.sql import functions as F
 from intentcast.activation.consent import with_answers
 from intentcast.activation.contacts import mailbox
 from intentcast.activation.destination import Destination
-from intentcast.config.segments import Segments
 from intentcast.config.site import Export
-from intentcast.segments.arms import CONTROL, arm
 
 HELD_BACK = "held back in control"
 NO_DEVICE = "never seen on a device"
@@ -21,15 +19,14 @@ NO_CONTACT = "no usable e-mail address or phone number"
 BEYOND_CAP = "beyond max_exported"
 
 
-def without_shared(contacts: DataFrame, users: DataFrame, segments: Segments, export: Export) -> DataFrame:
+def without_shared(contacts: DataFrame, in_control: DataFrame, export: Export) -> DataFrame:
     """Flag or blank the contact details that are shared with someone who is in control or has refused.
 
     A shared mailbox sets `barred`, since two accounts with one mailbox are one human. A shared phone becomes null.
-    `users` has each `user_id` with their `person_id`.
+    `in_control` has the `users_in_control`.
     """
     refused = F.coalesce(~F.col("consent"), F.lit(False)) & F.lit(export.require_consent)
-    in_control = F.col("person_id").isNotNull() & (arm(F.col("person_id"), segments) == CONTROL)
-    held = users.groupBy("user_id").agg(F.max(in_control).alias("held"))
+    held = in_control.withColumn("held", F.lit(True))
 
     def shared(detail: Column) -> Column:
         with_same = Window.partitionBy(detail, F.when(detail.isNull(), F.col("user_id")))
@@ -53,10 +50,9 @@ def with_consent(members: DataFrame, contacts: DataFrame | None, answers: DataFr
     return with_answers(with_answers(members, answers, "user_id"), answers, "visitor_id")
 
 
-def left_out(destination: Destination, segments: Segments, export: Export) -> Column:
+def left_out(destination: Destination, export: Export) -> Column:
     """Return the reason for which a member is excluded from the destination's file, or null if they are included."""
-    # The arm is also computed from the current settings, since the salt or the control share may have changed.
-    why = F.when((F.col("arm") == CONTROL) | (arm(F.col("person_id"), segments) == CONTROL), HELD_BACK)
+    why = F.when(F.col("held_back"), HELD_BACK)
     if destination.by_contact:
         why = why.when(F.col("user_id").isNull(), NOT_LOGGED_IN).when(F.col("barred").isNull(), NO_CUSTOMER)
     elif destination.is_ad_platform:

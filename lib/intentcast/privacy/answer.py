@@ -160,8 +160,8 @@ def _not_included(site: Site, held: Held) -> Iterator[str]:
     if held.shared_devices:
         yield (
             "Other people have also logged in or ordered on a device that you used. From such a device, only records "
-            "that carry your user id are included, since the others may be theirs. Summaries and reasons that draw "
-            "on that device are left out too."
+            "that carry your user id are included, since the others may be theirs. Summaries, reasons and conditions "
+            "that draw on that device are left out too."
         )
     yield "This file covers the system that makes marketing lists, and not the site's raw logs or its other systems."
     if site.customers:

@@ -3,15 +3,12 @@
 The published tables say what was decided. Only the causes come from evaluating the night again.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 
-import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from intentcast.config.conditions import MEASURES
 from intentcast.errors import UserError
 from intentcast.monitoring.night import Night, night_file
 from intentcast.privacy.deliveries import Delivery, deliveries
@@ -36,7 +33,7 @@ class Standing:
 
     segment: str
     definition: str
-    """Its conditions in today's settings, which is empty if they no longer have it."""
+    """Its conditions in today's settings, which is empty if they no longer have it or it is withheld."""
     is_suppression: bool
     is_member: bool
     reasons: list[str]
@@ -77,18 +74,22 @@ def find_decisions(run: Run, transaction: Transaction, subject: Subject, day: da
     listed = run.read(SEGMENTS, [day]).where(theirs).select("person_id", "segment", "arm", "reasons").collect()
     mixed, notes = {link.person_id for link in links if link.is_mixed}, []
     if mixed:
-        notes.append("Reasons and values are withheld, since they draw on a device that others have used too.")
+        notes.append(
+            "The segments' conditions, the reasons and the causes are withheld, since they draw on a device that "
+            "others have used too. Being in a segment may be due to what those others did."
+        )
     elif subject.person.shared:
         notes.append("A device that several people use is scored by itself, and its segments are not shown.")
+    causes: Causes | None
     try:
-        causes: Causes | None = _causes(run, transaction, day, theirs, mixed)
+        causes, arms = _replayed(run, transaction, day, theirs)
     except UserError as error:
-        causes = None
+        causes, arms = None, {}
         run.warn(f"{day} cannot be evaluated again, so the causes are missing. {' '.join(str(error).splitlines())}")
         notes.append("The causes of being left out of a segment could not be worked out.")
 
     known = sorted({row.person_id for row in listed}.union(causes or ()))
-    arms = _arms(run, known) if night.split == split_of(run.site.segments) else {}
+    arms = arms if night.split == split_of(run.site.segments) else {}
     arms |= {row.person_id: row.arm for row in listed}
     members = {(row.person_id, row.segment): [] if row.person_id in mixed else row.reasons or [] for row in listed}
     exports = deliveries(run, transaction, day, members.keys())
@@ -96,14 +97,15 @@ def find_decisions(run: Run, transaction: Transaction, subject: Subject, day: da
 
     def standing(person_id: str | None, name: str) -> Standing:
         segment, member = run.site.enabled_segments.get(name), (person_id or "", name)
-        now = None
-        if segment and causes is not None:
+        # A condition that is met or missed would retell what someone else did on a device that was linked to them.
+        now, is_shown = None, person_id not in mixed
+        if segment and is_shown and causes is not None:
             now = causes[person_id][name] if person_id in causes else _NOT_SCORED
         # A night from before the records of nights has no sizes.
         is_member, was_published = member in members, name in night.sizes or not night.sizes
         return Standing(
             segment=name,
-            definition=described(segment) if segment else "",
+            definition=described(segment) if segment and is_shown else "",
             is_suppression=name in night.suppressed,
             is_member=is_member,
             reasons=members.get(member, []),
@@ -126,16 +128,11 @@ def _change(is_member: bool, now: dict[str, str] | None, was_published: bool) ->
     return " ".join([since, f"Evaluated again, the result is “{'out' if now else 'in'}”.", *now.values()])
 
 
-def _causes(run: Run, transaction: Transaction, day: date, theirs: Column, mixed: Collection[str]) -> Causes:
-    chosen, found = replay_night(run, transaction, day), {}
-    measures = {f"{name}_{outcome}" for name in MEASURES for outcome in run.outcomes}
-    for person in chosen.people.where(theirs).collect():
-        withheld = measures if person.person_id in mixed else ()
-        row = {column: value for column, value in person.asDict().items() if column not in withheld}
-        found[person.person_id] = {name: why_out(chosen, name, run.site.segments, row) for name in chosen.segments}
-    return found
-
-
-def _arms(run: Run, ids: list[str]) -> dict[str | None, str]:
-    people = run.spark.createDataFrame(pa.table({"person_id": pa.array(ids, pa.string())}))
-    return {row[0]: row[1] for row in people.select("person_id", arm(F.col("person_id"), run.site.segments)).collect()}
+def _replayed(run: Run, transaction: Transaction, day: date, theirs: Column) -> tuple[Causes, dict[str | None, str]]:
+    """Return the causes, and the arm of each `person_id` by today's settings."""
+    chosen, settings = replay_night(run, transaction, day), run.site.segments
+    causes, arms = {}, {}
+    for row in chosen.people.where(theirs).withColumn("arm", arm(F.col("arm_id"), settings)).collect():
+        causes[row.person_id] = {name: why_out(chosen, name, settings, row.asDict()) for name in chosen.segments}
+        arms[row.person_id] = row.arm
+    return causes, arms

@@ -1,9 +1,11 @@
 """Finds a person's rows in every declared table, and erases them."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.errors import UserError
@@ -15,7 +17,9 @@ from intentcast.privacy.identify import already_forgotten, holds_events, identif
 from intentcast.privacy.request import Request
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
+from intentcast.segments.id_tables import evaluated_segments, read_id_tables
 from intentcast.sources.cleaning import user_id_of
+from intentcast.sources.customers import read_contacts
 from intentcast.spark import union
 from intentcast.storage.declaration import Origin, Table
 from intentcast.storage.forgotten_record import EXPECTED, RECORD
@@ -45,7 +49,9 @@ def find_rows(run: Run, transaction: Transaction, request: Request) -> Erasure:
             if by_day := {row.day: row["count"] for row in theirs.groupBy("day").count().collect()}:
                 rows[table] = by_day
 
-    if not (rows or request.customers or already_forgotten(run).knows(request.users, request.devices)):
+    is_known = rows or request.customers or already_forgotten(run).knows(request.users, request.devices)
+    # A segment can name someone whom only the user's own tables have, so their hashes must be recorded too.
+    if not is_known and all(ids.where(eraser.has_their_ids()).isEmpty() for ids in _own_tables(run, transaction)):
         raise UserError(
             "Nothing in the warehouse matches what was given, so nobody was forgotten.\n"
             "Check each id, and whether it is a user's or a visitor's. If their logs are new, read those first."
@@ -69,6 +75,17 @@ def stage_erasure(run: Run, transaction: Transaction, erasure: Erasure) -> None:
             transaction.write(table, by_day, run.read(table, by_day).where(~_is_theirs(table, erasure.person, eraser)))
     transaction.put(RECORD, run.warehouse.record(RECORD, Forgotten) | eraser.forgotten)
     transaction.file(EXPECTED).write_bytes(b"")
+
+
+def _own_tables(run: Run, transaction: Transaction) -> Iterator[DataFrame]:
+    """Yield `user_id` and `visitor_id` from the customer table, and from each segment's table of ids."""
+    if run.site.customers:
+        customers = read_contacts(run.spark, run.site, ever=True)
+        yield customers.select("user_id", F.lit(None).cast("string").alias("visitor_id"))
+    evaluated = evaluated_segments(run.site)
+    for name, segment in run.site.all_segments.items():
+        with suppress(*([] if name in evaluated else [UserError])):
+            yield from read_id_tables(run, transaction, {name: segment}).values()
 
 
 def _days_to_search(run: Run, table: Table) -> list[date]:

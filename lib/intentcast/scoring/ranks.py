@@ -12,10 +12,10 @@ def logit_bin(probability: Column, width: float) -> Column:
     return F.round(F.log(bounded / (1 - bounded)) / width).cast("int")
 
 
-def with_percentile(rows: DataFrame, probability: str, *within: str) -> DataFrame:
+def with_percentile(rows: DataFrame, probability: str, *within: str, counted: Column | None = None) -> DataFrame:
     """Add `percentile`, from 0 to 100 for the likeliest. Equal scores share their middle rank, and null has none.
 
-    Rows are ranked among those with the same values of the columns `within`.
+    Rows are ranked among those with the same values of the columns `within`, and only among the `counted` if given.
     """
     binned = rows.withColumn("bin", F.when(F.col(probability).isNotNull(), logit_bin(F.col(probability), _BIN_WIDTH)))
     # A partition holds bins, of which there is a fixed number, not rows.
@@ -25,7 +25,7 @@ def with_percentile(rows: DataFrame, probability: str, *within: str) -> DataFram
     ranks = (
         binned.dropna(subset="bin")
         .groupBy("bin", *within)
-        .count()
+        .agg((F.count("*") if counted is None else F.count_if(counted)).alias("count"))
         .select("bin", *within, (100 * (up_to - F.col("count") / 2) / total).alias("percentile"))
     )
     return binned.join(F.broadcast(ranks), ["bin", *within], "left").drop("bin")

@@ -10,6 +10,7 @@ from intentcast.scoring.day import ScoredDay
 from intentcast.segments.arms import arm
 from intentcast.segments.causes import never_seen, unmatched, why_empty
 from intentcast.segments.conditions import with_conditions
+from intentcast.segments.id_tables import evaluated_segments
 from intentcast.segments.inputs import read_inputs
 from intentcast.segments.members import Membership, choose
 from intentcast.segments.sizes import Size, sizes
@@ -21,10 +22,7 @@ from intentcast.storage.transaction import Transaction
 
 def segment_day(run: Run, transaction: Transaction, scored: ScoredDay) -> Membership:
     """Return every visitor, every buyer and everyone whom a segment names, with the segments that they are in."""
-    segments = run.site.all_segments
-    excluded = {name for one in segments.values() for name in one.exclude}
-    # The table of a segment that is turned off may be gone.
-    segments = {name: one for name, one in segments.items() if one.enabled or name in excluded or not one.ids}
+    segments = evaluated_segments(run.site)
     known = read_inputs(run, transaction, scored, segments)
     chosen = choose(transaction.checkpoint(with_conditions(known, segments, run.site.segments)), segments)
     _warn_of_unseen_events(run, scored.store.events(days_around([scored.day], run.spec.lookback_days - 1, 0)))
@@ -38,9 +36,9 @@ def members_of(run: Run, scored: ScoredDay, chosen: Membership) -> DataFrame:
         version = segment.forecast and scored.outcomes[segment.outcome].versions.get(segment.forecast)
         names[name] = version.model if version else None
     models = F.create_map(*(F.lit(text).cast("string") for pair in names.items() for text in pair))
-    return chosen.members("listed_devices", "traits").withColumns(
+    return chosen.members("arm_id", "listed_devices", "traits").withColumns(
         {
-            "arm": arm(F.col("person_id"), run.site.segments),
+            "arm": arm(F.col("arm_id"), run.site.segments),
             "model": models[F.col("segment")],
             "traits": F.filter("traits", lambda one: one.rlike("^(device|channel|logged_in)=")),
         }

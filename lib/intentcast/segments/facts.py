@@ -27,7 +27,7 @@ class SegmentInputs:
     day: date
     lookback_days: int
     people: DataFrame
-    """`person_id`, `owners`, `seen_on`, `traits`, any `attributes`, and `<measure>_<outcome>` for the `MEASURES`.
+    """`person_id`, `arm_id`, `owners`, `seen_on`, `traits`, any `attributes`, and each `<measure>_<outcome>`.
 
     `seen_on` is null for someone who has not visited in the look-back, and a score is null where it does not apply.
     """

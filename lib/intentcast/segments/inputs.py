@@ -9,19 +9,20 @@ from pyspark.sql import functions as F
 
 from intentcast.config.segments import Segment
 from intentcast.features.attributes import with_attributes
-from intentcast.ingest.forgotten import RECORD, Eraser, Forgotten
 from intentcast.run import Run
 from intentcast.schemas import UNDATED
 from intentcast.scoring.day import ScoredDay
 from intentcast.segments.facts import SegmentInputs, actors
+from intentcast.segments.guest_orders import guest_totals, with_guest_totals
+from intentcast.segments.guests import has_guest_orders, orders_up_to, read_guests, with_arm_id
+from intentcast.segments.id_tables import read_id_tables, without_forgotten
 from intentcast.segments.people import measured_people, with_named
 from intentcast.segments.products import purchased_products
 from intentcast.sessions.sessionize import days_around
 from intentcast.sources.customers import read_customers
-from intentcast.sources.ids import read_ids
 from intentcast.spark import union
 from intentcast.storage.declaration import Table
-from intentcast.storage.tables import EVENTS, ORDER_EVENTS, PURCHASES, SEGMENTS
+from intentcast.storage.tables import EVENTS, ORDER_EVENTS, PURCHASES, REFUNDS, SEGMENTS
 from intentcast.storage.transaction import Transaction
 
 
@@ -51,11 +52,7 @@ def read_inputs(
         purchases=purchases,
         products=products,
         events=scored.store.events(_last_days(run, EVENTS, day, longest)),
-        ids={
-            name: read_ids(run.spark, segment.ids, f"segments.{name}.ids", transaction.checkpoint)
-            for name, segment in segments.items()
-            if segment.ids
-        },
+        ids=read_id_tables(run, transaction, segments),
         listed=run.read(SEGMENTS, days_around([day], run.site.capped_days - 1, -1)),
     )
     return replace(known, people=_with_tables(run, transaction, known, segments, scored.store.people))
@@ -64,7 +61,7 @@ def read_inputs(
 def _with_tables(
     run: Run, transaction: Transaction, known: SegmentInputs, segments: Mapping[str, Segment], links: DataFrame
 ) -> DataFrame:
-    """Return the people with their `attributes`, and with those whom only a table or an old event names."""
+    """Return the people with their `arm_id` and `attributes`, and with those whom only a table or an old event names."""
     people, zone = known.people, run.spec.zone
     attributes = sorted({name for segment in segments.values() for name in segment.attributes})
     customers = read_customers(run.spark, run.site, attributes, transaction.checkpoint) if attributes else None
@@ -74,10 +71,15 @@ def _with_tables(
     if customers is not None and any(one.attributes for one in wide.values()):
         named.append(customers.select(F.lit(None).cast("string").alias("visitor_id"), "user_id"))
     if named:
-        # `forget` cannot change the user's own tables, so they may still list someone who was erased.
-        eraser = Eraser(run.warehouse.record(RECORD, Forgotten), run.warehouse.identity.hash_key)
-        ids = union(named).where(~eraser.has_their_ids())
+        ids = without_forgotten(run, union(named))
         people = transaction.checkpoint(with_named(people, ids, links, known.day, zone))
+    # Without an orders file, only a user of a shared device lacks orders, and only a table can name such a user.
+    if named or has_guest_orders(run.site):
+        for name, one in run.outcomes.items():
+            bought, refunded = (orders_up_to(run, one.own(table), known.day) for table in (PURCHASES, REFUNDS))
+            totals = guest_totals(bought, refunded, links, known.day, zone)
+            people = transaction.checkpoint(with_guest_totals(people, totals, name))
+    people = with_arm_id(people, read_guests(run, links, known.day, known.ids.values()))
     return people if customers is None else with_attributes(people, customers, zone)
 
 

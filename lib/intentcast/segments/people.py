@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import date
 from typing import get_args
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from intentcast.config.measures import Ranking
@@ -13,7 +13,7 @@ from intentcast.identity.links import with_person, with_users_person
 from intentcast.identity.owners import person_owners
 from intentcast.schemas import WITHOUT_DEVICE
 from intentcast.scoring.ranks import with_percentile
-from intentcast.spark import end_of
+from intentcast.spark import end_of, union
 
 _IDENTITY = ("person_id", "linked_user", "cut", "owners", "listed_devices", "seen_on", "traits")
 
@@ -33,11 +33,9 @@ def measured_people(scored: Mapping[str, DataFrame], segments: Collection[Segmen
 
 
 def _measured(people: DataFrame, outcome: str, segments: Collection[Segment]) -> DataFrame:
-    revenue = F.when(F.col("orders") > 0, F.col("past_revenue"))
-    # Percentiles are binned by the logit, which for r / (1 + r) is the logarithm of r.
     ranked_by = {
         "customer_percentile": F.col("customer_probability"),
-        "past_revenue_percentile": revenue / (1 + revenue),
+        "past_revenue_percentile": revenue_to_rank(F.col("orders"), F.col("past_revenue")),
         "percentile": F.col("probability"),
     }
     asked = {name for one in segments if one.outcome == outcome for name in one.measures.values()}
@@ -51,12 +49,18 @@ def _measured(people: DataFrame, outcome: str, segments: Collection[Segment]) ->
     return rows.select(*_IDENTITY, *columns, *(f"{name}_{outcome}" for name in percentiles))
 
 
+def revenue_to_rank(orders: Column, revenue: Column) -> Column:
+    """Return a buyer's revenue r as r / (1 + r). Percentiles are binned by the logit, which is then log(r)."""
+    return F.when(orders > 0, revenue / (1 + revenue))
+
+
 def with_named(people: DataFrame, ids: DataFrame, links: DataFrame, day: date, zone: str) -> DataFrame:
     """Add the people whom rows of a `visitor_id` and a `user_id` stand for, as linked at the end of `day`.
 
-    Those who are new to `people` have no measures.
+    A row with both ids stands for two, unless a login has linked them. Those who are new to `people` have no measures.
     """
-    at_night = ids.select("visitor_id", "user_id", end_of(F.lit(day), zone).alias("cut"))
+    apart = union([ids.select(name).dropna() for name in ("visitor_id", "user_id")], fill_missing=True)
+    at_night = apart.withColumn("cut", end_of(F.lit(day), zone))
     device = F.coalesce("person_id", "visitor_id")
     named = with_users_person(at_night, links, "user_id", "cut").select(
         device.alias("device"), "cut", F.when(device.isNull(), F.col("user_id")).alias("user_id")

@@ -13,7 +13,7 @@ _DECIMALS = {"orders": 0, "days_since_order": 0, "intent": 4}
 def why_out(chosen: Membership, name: str, overall: Capped, row: Mapping[str, Any]) -> dict[str, str]:
     """Return a sentence for each setting that keeps the person out of the segment, by its key. A member has none.
 
-    A sentence on a measure gives the person's value, unless `row` lacks that column.
+    A sentence on a measure gives the person's value.
     """
     if row[f"in_{name}"]:
         return {}
@@ -52,6 +52,5 @@ def measure_text(measure: str, value: float) -> str:
 
 
 def _value(row: Mapping[str, Any], segment: Segment, measure: str) -> str:
-    if (column := f"{measure}_{segment.outcome}") not in row:
-        return ""
+    column = f"{measure}_{segment.outcome}"
     return f" ({measure.replace('_', ' ')}: {'none' if row[column] is None else measure_text(measure, row[column])})"

@@ -60,7 +60,7 @@ def guest_devices(pairs: DataFrame, links: DataFrame) -> DataFrame:
 
 
 def with_arm_id(people: DataFrame, guests: DataFrame | None) -> DataFrame:
-    """Add `arm_id`, which decides the arm. It is the `person_id`, but `user:<id>` has its first guest device, if any."""
+    """Add `arm_id`, which decides the arm. It is the `person_id`, or for `user:<id>` any first guest device."""
     if guests is None:
         return people.withColumn("arm_id", F.col("person_id"))
     firsts = guests.select(F.col("user_id").alias("guest"), "first_device").distinct()

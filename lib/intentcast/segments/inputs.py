@@ -61,7 +61,7 @@ def read_inputs(
 def _with_tables(
     run: Run, transaction: Transaction, known: SegmentInputs, segments: Mapping[str, Segment], links: DataFrame
 ) -> DataFrame:
-    """Return the people with their `arm_id` and `attributes`, and with those whom only a table or an old event names."""
+    """Return the people, and those whom only a table or an old event names, with `arm_id` and any `attributes`."""
     people, zone = known.people, run.spec.zone
     attributes = sorted({name for segment in segments.values() for name in segment.attributes})
     customers = read_customers(run.spark, run.site, attributes, transaction.checkpoint) if attributes else None

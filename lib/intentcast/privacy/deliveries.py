@@ -1,6 +1,7 @@
 """Says whether a member of a segment is in each file that was exported of it on a night, and if not, why."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -11,6 +12,7 @@ from intentcast.activation.destinations import DESTINATIONS
 from intentcast.activation.exports import export_rows
 from intentcast.activation.files import ExportedFile
 from intentcast.activation.reach import SHARED_MAILBOX
+from intentcast.errors import UserError
 from intentcast.features.store import FeatureStore
 from intentcast.run import Run
 from intentcast.storage.tables import EXPORTED
@@ -47,9 +49,11 @@ def deliveries(
     lacking = {one.destination for person_id, one in wanted if (*one.key, person_id) not in exported}
     causes = {}
     if to := sorted(name for name in lacking if run.site.customers or not DESTINATIONS[name].by_contact):
-        rows = export_rows(run, transaction, FeatureStore(run, transaction, day), day, to, sorted(segments))
-        why = rows.where(theirs).groupBy(*_KEY).agg(F.min(F.coalesce("left_out", F.lit(""))))
-        causes = {tuple(key): cause for *key, cause in why.collect()}
+        # An export reads the segments' tables of ids. If one is gone, evaluating the night has already warned of it.
+        with suppress(UserError):
+            rows = export_rows(run, transaction, FeatureStore(run, transaction, day), day, to, sorted(segments))
+            why = rows.where(theirs).groupBy(*_KEY).agg(F.min(F.coalesce("left_out", F.lit(""))))
+            causes = {tuple(key): cause for *key, cause in why.collect()}
 
     found: dict[Member, list[Delivery]] = {}
     for person_id, one in wanted:

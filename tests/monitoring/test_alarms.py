@@ -127,6 +127,16 @@ def test_a_churn_model_is_judged_by_returning_visitors():
     assert alarm.endswith("times the actual returning visitors.")
 
 
+def test_an_auc_just_below_0_6_is_near_chance_for_purchases_but_not_for_churn():
+    night = one_night(signal=0.19, people=150_000)
+
+    def is_near_chance(target):
+        rule = ServedModel(target=target, version=1, model="rule")
+        return "chance" in " ".join(findings(night, scored_by=rule, serving=rule).alarms())
+
+    assert (is_near_chance(Target.VISITOR), is_near_chance(Target.CHURN)) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("times", "buyers", "campaigns", "is_due"),
     [

@@ -75,8 +75,8 @@ def test_taking_a_fact_away_changes_all_that_is_counted_from_it_and_nothing_else
 
 @pytest.mark.parametrize("model", ["lstm", "sequential"])
 def test_a_persons_reasons_do_not_depend_on_who_else_is_in_the_batch(model):
-    # Random weights move a score so little that few facts would count without the steep slope.
-    network = replace(untrained(model), calibration=Calibration(slope=20, intercept=-1))
+    # With a steeper slope, the random LSTM gives probabilities too near 0 to be compared.
+    network = replace(untrained(model), calibration=Calibration())
     rows = [
         visitor([("cart", "/b", 5.0)]),
         *(visitor([("view", p, 9.0 - n) for n, p in enumerate(["/a", "/b"] * k)]) for k in (1, 4)),

@@ -8,17 +8,19 @@ from intentcast.config.site import Monitor
 from intentcast.evaluation.gate import CALIBRATED, is_miscalibrated
 from intentcast.monitoring.accuracy import PROBABILITY, Accuracy, LiveAccuracy, LiveRevenue
 from intentcast.monitoring.drift import SCORES
+from intentcast.schemas import Target
 
 # With fewer buyers, the bootstrap interval is too narrow to base an alarm on.
 BUYERS_FOR_AN_ALARM = 30
-_NEAR_CHANCE = 0.6
+# Returns are harder to foresee than purchases, and a sound churn model can lie below 0.6.
+_NEAR_CHANCE, _CHURN_NEAR_CHANCE = 0.6, 0.55
 # The control arm is tested every morning, so the p-value threshold for an excess of buyers is strict.
 _RARE = 0.001
 
 
 def accuracy_alarms(live: LiveAccuracy, settings: Monitor, campaigns: bool) -> Iterator[str]:
     """Yield alarms for low AUC and miscalibration. `campaigns` says whether a list in use may have affected sales."""
-    if _ranks_below(live.pooled, _NEAR_CHANCE):
+    if _ranks_below(live.pooled, _CHURN_NEAR_CHANCE if live.pooled.target is Target.CHURN else _NEAR_CHANCE):
         yield f"It ranks little better than chance: its AUC is {live.pooled.auc:.3f}."
     elif live.tested:
         # The test AUC is an estimate too, and some weekly tests are lucky, so the limit uses its lower bound.

@@ -18,8 +18,8 @@ from tests.shop import Shop
         (Size(people=500, expected=10, horizon_days=7), "500 people. About 1 in 50 is expected to buy within 7 days."),
         (
             Size(people=500, unscored=100, expected=300, expected_revenue=12_345, horizon_days=28),
-            "500 people. Of the 400 who have a score, about 75% are expected to buy within 28 days, "
-            "for about 12,000 in all.",
+            "500 people. Of the 400 who have a score, about 75% are expected to buy within 28 days. "
+            "They are expected to spend about 12,000.",
         ),
     ],
 )

@@ -106,8 +106,8 @@ class Morning:
         about = f"Of the {size.scored:,} who have a score, about" if size.unscored else "About"
         text += f" {about} {share} expected to buy within {size.horizon_days} days"
         if size.expected_revenue:
-            text += f", for about {float(f'{size.expected_revenue:.2g}'):,.0f} in all"
-            text += " with those held back" * bool(size.control)
+            together = "Counting those held back, they" if size.control else "They"
+            text += f". {together} are expected to spend about {float(f'{size.expected_revenue:.2g}'):,.0f}"
         return f"{text}."
 
     def uploads(self) -> Iterator[Card]:

@@ -80,7 +80,7 @@ def curves(title: str, lines: Mapping[str, tuple[ArrayLike, ArrayLike]], x: str,
 
 def reliability(lines: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Chart:
     """Return a calibration plot on log axes. Each line is a pair of predicted and actual rates."""
-    with _drawing(chart := Chart("Calibration"), "Predicted to buy", "Bought") as axes:
+    with _drawing(chart := Chart("Calibration"), "Predicted rate", "Actual rate") as axes:
         for name, (predicted, actual) in lines.items():
             axes.plot(predicted.clip(1e-5), actual.clip(1e-5), marker="o", markersize=3, label=name)
         both = np.concatenate([part for line in lines.values() for part in line]).clip(1e-5)

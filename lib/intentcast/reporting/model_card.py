@@ -141,7 +141,7 @@ def model_card(evidence: Evidence) -> Page:
         return Section(
             "Everyone scored" if name == EVERYONE else "Those active on the day, the harder test",
             table=TextTable(
-                ("Model", "AUC", f"{positives.capitalize()} in the top tenth", f"Predicted over actual {positives}"),
+                ("Model", "AUC", f"{positives.capitalize()} in the top tenth", "Predicted over actual"),
                 rows,
             ),
             charts=[

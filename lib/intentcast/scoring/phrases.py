@@ -4,7 +4,16 @@ import math
 import re
 from collections.abc import Callable
 
-AUTOMATIC_EVENTS = ("session_start", "first_visit", "user_engagement", "page_ping", "identify", "alias", "group")
+AUTOMATIC_EVENTS = (
+    "session_start",
+    "first_visit",
+    "user_engagement",
+    "scroll",
+    "page_ping",
+    "identify",
+    "alias",
+    "group",
+)
 """Events that a tracker sends by itself. They tell a marketer nothing."""
 NOT_KNOWN = ("<Other>", "(other)", "(not set)")
 
@@ -21,7 +30,6 @@ _EVENTS = {
     "viewpromotion promoview promotionviewed": "saw a promotion",
     "selectpromotion promoclick promotionclicked": "clicked a promotion",
     "search viewsearchresults productssearched": "searched the site",
-    "scroll": "read to the end of a page",
     "click linkclick": "followed a link",
     "login signedin": "logged in",
     "signup signedup": "signed up",

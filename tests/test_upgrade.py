@@ -51,6 +51,7 @@ def release(tmp_path):
 
 
 def test_a_change_that_the_release_left_half_done_is_finished_and_its_catalog_is_kept(shop, release):
+    del shop.settings["predictions"]
     shop.set(warehouse={"catalog": "shop"})
     shop.deliver("03-01", ann=["10:00"])
     assert intentcast("sessionize", cwd=shop.folder, env=release).returncode == 0

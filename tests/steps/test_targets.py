@@ -41,7 +41,7 @@ def site(spark, tmp_path_factory):
     project = Project(folder / "site.toml", spark)
     project.sessionize()
     project.features()
-    examples = {name: table(folder, f"{name}_examples") for name in ("visitor", "churn")}
+    examples = {name: table(folder, f"{name}_examples") for name in ("visitor", "churn", "customer")}
     trained = {one.version.target: one for one in project.train(until=EVE)}
     for day in (EVE, LATER):
         project.nightly(day)
@@ -64,9 +64,18 @@ def test_each_target_is_tested_and_revenue_with_it(site):
     }
     assert trained["visitor"].is_champion
     assert all(one.slices["everyone"].models["challenger"].auc.low > 0.6 for one in trained.values())
-    for target in ("visitor", "customer"):
-        assert trained[target].revenue["challenger"].gini.low > 0.2
-        assert 0.6 < trained[target].revenue["challenger"].predicted_over_actual.value < 1.6
+    assert all(trained[target].revenue["challenger"].gini.low > 0.2 for target in ("visitor", "customer"))
+    assert 0.75 < trained["visitor"].revenue["challenger"].predicted_over_actual.value < 1.33
+
+
+def test_the_customer_model_that_serves_expects_about_what_the_last_labelled_week_brought(site):
+    """The tested fit does not, since it has only this shop's first nine days, whose customers buy most often."""
+    folder, _, _, examples = site
+    week = examples["customer"].query(f"'{EVE - timedelta(days=35)}' < day <= '{EVE - timedelta(days=28)}'")
+    scores = table(folder, "customer_scores", EVE)
+
+    for forecast, actual in (("probability", "label"), ("expected_revenue", "revenue")):
+        assert 0.6 < scores[forecast].mean() / np.average(week[actual], weights=week["weight"]) < 1.33
 
 
 def test_the_forecast_follows_a_rate_that_doubles(site):

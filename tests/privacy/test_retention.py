@@ -80,7 +80,7 @@ def test_a_customer_who_no_longer_visits_keeps_their_person_and_their_refusal(sh
     rows += ["laptop,2025-03-02T08:00,view,/,,yes", "gone,2025-03-01T09:00,view,/,old,yes"]
     rows += [f"cat,2025-03-0{n}T10:00,view,/,," for n in range(1, 6)]
     (shop.logs / "all.csv").write_text("\n".join(["visitor,time,event,page,user,consent", *rows]))
-    (shop.folder / "orders.csv").write_text("order_id,user,time,value\nA,ann,2025-03-03T12:00,50")
+    (shop.folder / "orders.csv").write_text("order_id,user_id,time,value\nA,ann,2025-03-03T12:00,50")
 
     for _ in range(2):
         shop.night("03-05", accept=True)
